@@ -1,0 +1,24 @@
+"""Small JAX helpers that every layer uses."""
+
+from jaxmdp._base.arrays import as_float, first_index, matmul, take
+from jaxmdp._base.batching import any_in_batch, map_in_batches, only_if, select
+from jaxmdp._base.checks import check_choice, check_count, check_range, is_concrete
+from jaxmdp._base.pytrees import Array, pytree, static
+
+__all__ = [
+    "Array",
+    "any_in_batch",
+    "as_float",
+    "check_choice",
+    "check_count",
+    "check_range",
+    "first_index",
+    "is_concrete",
+    "map_in_batches",
+    "matmul",
+    "only_if",
+    "pytree",
+    "select",
+    "static",
+    "take",
+]

@@ -1,0 +1,30 @@
+"""Array operations whose JAX defaults are too slow or too loose."""
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmdp._base.pytrees import Array
+
+
+def take(table: Array, index: Array) -> Array:
+    """`table[index]` for an index known to be in range."""
+    indexer = jnp.asarray(table).at[index]
+    return indexer.get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def matmul(left: Array, right: Array) -> Array:
+    """A matrix product at full precision; GPUs default to TF32."""
+    return jnp.matmul(left, right, precision="highest")
+
+
+def as_float(*arrays: Array) -> list[Array]:
+    """The arrays in their widest float type, and never less than float32."""
+    converted = [jnp.asarray(array) for array in arrays]
+    floats = [array.dtype for array in converted if jnp.issubdtype(array.dtype, jnp.floating)]
+    wide = any(dtype == np.float64 for dtype in floats or [jnp.result_type(float)])
+    return [array.astype(np.float64 if wide else np.float32) for array in converted]
+
+
+def first_index(mask: Array) -> tuple[int, ...]:
+    """Where the first true entry of a concrete mask is."""
+    return tuple(int(i) for i in np.unravel_index(np.argmax(mask), np.shape(mask)))

@@ -1,0 +1,49 @@
+"""Control flow that stays cheap under `vmap`."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmdp._base.pytrees import Array
+
+T = TypeVar("T")
+
+
+@jax.custom_batching.custom_vmap
+def any_in_batch(flag: Array) -> Array:
+    """`flag`, or under `vmap` whether it is set in any member of the batch.
+
+    The result is unbatched, so a `cond` on it really branches, and a `while_loop` on it
+    does not copy its whole carry on every pass.
+    """
+    return flag
+
+
+@any_in_batch.def_vmap
+def _any_over_axis(size: int, batched: list[bool], flag: Array) -> tuple[Array, bool]:
+    return any_in_batch(jnp.any(flag)), False
+
+
+def select(flag: Array, if_true: T, if_false: T) -> T:
+    """`jnp.where` over whole pytrees."""
+    return jax.tree.map(lambda a, b: a if a is b else jnp.where(flag, a, b), if_true, if_false)
+
+
+def only_if(flag: Array, change: Callable[[T], T], value: T) -> T:
+    """`change(value)` if `flag` else `value`; a batch pays only when a member needs it."""
+    return jax.lax.cond(
+        any_in_batch(flag), lambda old: select(flag, change(old), old), lambda old: old, value
+    )
+
+
+def map_in_batches(function: Callable[..., Any], size: int, *arrays: Array) -> Any:
+    """Call a batched `function` on host arrays `size` rows at a time, so it compiles once."""
+    length = len(arrays[0])
+    parts = []
+    for first in range(0, length, size):
+        rows = np.minimum(np.arange(first, first + size), length - 1)
+        parts.append(function(*(array[rows] for array in arrays)))
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves)[:length], *parts)

@@ -1,0 +1,11 @@
+"""The model pytrees and their validation.
+
+Axes: `S` states, `A` actions, `O` observations, `K` successors, `D` parameters.
+"""
+
+from jaxmdp.models.family import Family
+from jaxmdp.models.mdp import MDP
+from jaxmdp.models.pomdp import POMDP
+from jaxmdp.models.validation import validate
+
+__all__ = ["MDP", "POMDP", "Family", "validate"]

@@ -1,0 +1,151 @@
+"""A family of MDPs indexed by a parameter in a box."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmdp._base import Array, as_float, first_index, is_concrete, map_in_batches, pytree, static
+from jaxmdp.models._rows import check_finite
+from jaxmdp.models.mdp import MDP
+
+SURVEY_POINTS = 1024
+MAX_PARAMETERS = 16
+_ENTRIES_PER_BATCH = 2**17
+
+
+@pytree
+class Family:
+    """The MDPs `make_mdp(theta, *args)` for θ `[D]` between `lower` and `upper`.
+
+    `make_mdp` must be traceable by JAX. `args` are leaves, so new values do not retrace.
+
+    >>> def coin(theta):
+    ...     return MDP(jnp.tile(jnp.array([theta[0], 1 - theta[0]]), (2, 1, 1)), [[0], [1]])
+    >>> Family(coin, 0.0, 1.0)(0.25).transition[0, 0].tolist()
+    [0.25, 0.75]
+    """
+
+    make_mdp: Callable[..., MDP] = static()
+    lower: Array
+    upper: Array
+    args: tuple[Any, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("lower", "upper"):
+            bound = getattr(self, name)
+            if isinstance(bound, int | float | list | tuple | np.generic):
+                vector = np.array(bound, float, ndmin=1) if is_concrete(bound) else jnp.array(bound)
+                object.__setattr__(self, name, vector)
+
+    @property
+    def num_parameters(self) -> int:
+        return np.size(self.lower)
+
+    def __call__(self, theta: Array) -> MDP:
+        """The MDP at `theta`. A concrete `theta` outside the box is refused."""
+        (vector,) = as_float(jnp.atleast_1d(jnp.asarray(theta)))
+        if vector.shape != (self.num_parameters,):
+            raise ValueError(
+                f"theta has shape {list(vector.shape)}, but the family has "
+                f"{self.num_parameters} parameter(s)"
+            )
+        if is_concrete(theta, self.lower, self.upper):
+            self._check_inside(np.asarray(theta, vector.dtype).reshape(-1))
+        mdp = self.make_mdp(vector, *self.args)
+        if not isinstance(mdp, MDP):
+            raise ValueError(f"make_mdp must return a jaxmdp.MDP, not {type(mdp).__name__}")
+        return mdp
+
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """`lower` and `upper` as host vectors."""
+        return np.array(self.lower, float, ndmin=1), np.array(self.upper, float, ndmin=1)
+
+    def grid(self, shape: tuple[int, ...]) -> np.ndarray:
+        """Evenly spaced points `[prod(shape), D]` that reach the box's faces."""
+        axes = map(np.linspace, *self.bounds(), shape)
+        return np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, len(shape))
+
+    def grid_shape(self, points: int) -> tuple[int, ...]:
+        """The points per axis of a grid of about `points`. A fixed parameter gets one."""
+        free = np.less(*self.bounds())
+        side = max(2, round(points ** (1 / max(free.sum(), 1))))
+        return tuple(side if varies else 1 for varies in free)
+
+    def survey(self) -> np.ndarray:
+        """The points `[n, D]` at which claims about the whole box are checked.
+
+        A grid reaches the corners; as many scattered points break its regularity.
+        """
+        shape = self.grid_shape(SURVEY_POINTS)
+        scattered = np.random.default_rng(0).uniform(*self.bounds(), (SURVEY_POINTS, len(shape)))
+        return np.concatenate([self.grid(shape), scattered])
+
+    def map(self, function: Callable[..., Any], thetas: np.ndarray, *rows: np.ndarray) -> Any:
+        """`function(self(theta), *row)` for each θ, in compiled batches, as host arrays."""
+        entries = self(thetas[0]).transition.size
+        size = int(np.clip(_ENTRIES_PER_BATCH // entries, 1, 256))
+        return map_in_batches(lambda *batch: _map(function, self, *batch), size, thetas, *rows)
+
+    def check(self, thetas: np.ndarray | None = None) -> None:
+        """Raise `ValueError` if the box is malformed or an MDP in it is invalid.
+
+        The MDPs tried are those at `thetas`, by default the `survey`.
+        """
+        self._check_box()
+        thetas = self.survey() if thetas is None else thetas
+        self._check_at(thetas[0])
+        try:
+            valid = self.map(_is_valid, thetas)
+        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+            raise ValueError(
+                "make_mdp cannot be traced by JAX: use jax.numpy on theta, and jnp.where in "
+                f"place of `if` ({str(error).splitlines()[0]})"
+            ) from error
+        for theta in thetas[~valid]:
+            self._check_at(theta)
+
+    def _check_at(self, theta: np.ndarray) -> None:
+        try:
+            self(theta).check()
+        except ValueError as error:
+            raise ValueError(f"the family is invalid at theta = {describe(theta)}: {error}") from None
+
+    def _check_box(self) -> None:
+        lower, upper = self.bounds()
+        if lower.ndim != 1 or lower.shape != upper.shape or not 1 <= lower.size <= MAX_PARAMETERS:
+            raise ValueError(
+                f"lower and upper must be vectors of one length, from 1 to {MAX_PARAMETERS}; "
+                f"their shapes are {list(lower.shape)} and {list(upper.shape)}"
+            )
+        check_finite("lower", lower, ("parameter",))
+        check_finite("upper", upper, ("parameter",))
+        if (lower > upper).any():
+            (i,) = first_index(lower > upper)
+            raise ValueError(f"lower[{i}] = {lower[i]:g} is above upper[{i}] = {upper[i]:g}")
+
+    def _check_inside(self, theta: np.ndarray) -> None:
+        lower, upper = self.bounds()
+        # A bound that has been through float32 must still count as inside.
+        slack = np.finfo(np.float32).eps * np.maximum(abs(lower), abs(upper))
+        if (outside := ~((lower - slack <= theta) & (theta <= upper + slack))).any():
+            (i,) = first_index(outside)
+            raise ValueError(
+                f"theta[{i}] = {theta[i]:g} is outside its bounds [{lower[i]:g}, {upper[i]:g}]"
+            )
+
+
+def describe(theta: Array) -> str:
+    """θ as text for a message."""
+    return "[" + ", ".join(f"{value:.6g}" for value in np.ravel(theta)) + "]"
+
+
+@jax.jit(static_argnums=0)
+def _map(function: Callable[..., Any], family: Family, thetas: Array, *rows: Array) -> Any:
+    return jax.vmap(lambda theta, *row: function(family(theta), *row))(thetas, *rows)
+
+
+def _is_valid(mdp: MDP) -> Array:
+    return mdp.canonical().is_finite()

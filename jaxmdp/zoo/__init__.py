@@ -1,0 +1,1 @@
+from jaxmdp.zoo.families import li_hu, queue, trap
