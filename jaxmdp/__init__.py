@@ -11,3 +11,5 @@ from jaxmdp.exact import (
     stationary_distribution,
 )
 from jaxmdp.models import MDP, POMDP, Family, validate
+from jaxmdp import adaptive, zoo
+from jaxmdp.runner import Agent, PeriodicAgent, Run, Simulator, Step, Transition, as_simulator, rollout, simulate

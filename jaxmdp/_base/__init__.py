@@ -1,6 +1,6 @@
 """Small JAX helpers that every layer uses."""
 
-from jaxmdp._base.arrays import as_float, first_index, matmul, take
+from jaxmdp._base.arrays import as_float, entry, first_index, flat_index, matmul, take
 from jaxmdp._base.batching import any_in_batch, map_in_batches, only_if, select
 from jaxmdp._base.checks import check_choice, check_count, check_range, is_concrete
 from jaxmdp._base.pytrees import Array, pytree, static
@@ -12,7 +12,9 @@ __all__ = [
     "check_choice",
     "check_count",
     "check_range",
+    "entry",
     "first_index",
+    "flat_index",
     "is_concrete",
     "map_in_batches",
     "matmul",

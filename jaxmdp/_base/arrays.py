@@ -12,6 +12,20 @@ def take(table: Array, index: Array) -> Array:
     return indexer.get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def flat_index(shape: tuple[int, ...], *indices: Array) -> Array:
+    """The position of `indices` in a flattened array. An axis of length 1 broadcasts."""
+    position = jnp.int32(0)
+    for length, index in zip(shape, indices, strict=True):
+        if length > 1:
+            position = position * length + index
+    return position
+
+
+def entry(table: Array, *indices: Array) -> Array:
+    """`table[indices]`, in range, as one flat lookup. An axis of length 1 broadcasts."""
+    return take(table.reshape(-1), flat_index(table.shape, *indices))
+
+
 def matmul(left: Array, right: Array) -> Array:
     """A matrix product at full precision; GPUs default to TF32."""
     return jnp.matmul(left, right, precision="highest")

@@ -1,0 +1,11 @@
+"""Control of an MDP whose state is seen and whose parameter θ is unknown."""
+
+from jaxmdp.adaptive.cells import Partition, partition
+from jaxmdp.adaptive.controllers import (
+    Controller,
+    ControllerState,
+    certainty_equivalent,
+    kumar,
+    partitioned,
+)
+from jaxmdp.adaptive.likelihood import log_likelihood

@@ -1,0 +1,20 @@
+"""The agent contract, and stepping a model over many seeds and devices."""
+
+from jaxmdp.runner.contract import Agent, PeriodicAgent, Transition
+from jaxmdp.runner.driver import Progress, simulate
+from jaxmdp.runner.rollout import Run, rollout
+from jaxmdp.runner.simulator import Model, Simulator, Step, as_simulator
+
+__all__ = [
+    "Agent",
+    "Model",
+    "PeriodicAgent",
+    "Progress",
+    "Run",
+    "Simulator",
+    "Step",
+    "Transition",
+    "as_simulator",
+    "rollout",
+    "simulate",
+]

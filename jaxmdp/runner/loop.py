@@ -1,0 +1,155 @@
+"""The one loop that steps an agent against a simulator, for one seed."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxmdp._base import Array, entry, pytree
+from jaxmdp.runner.contract import Agent, PeriodicAgent, Transition
+from jaxmdp.runner.sampling import key_of, stream_of, words_at
+from jaxmdp.runner.simulator import Simulator
+
+# Costs are summed plainly over this many stretches, then added to the compensated totals.
+_BLOCK = 64
+
+
+@pytree
+class World:
+    """A simulator, with the optimum and action gaps `[S, A]` that an MDP's regret needs."""
+
+    simulator: Simulator
+    optimal_cost: Array
+    gaps: Array | None
+
+
+@pytree
+class Sum:
+    """A running sum that keeps what rounding drops (Kahan)."""
+
+    value: Array
+    lost: Array
+
+    def add(self, term: Array) -> "Sum":
+        term = term + self.lost
+        value = self.value + term
+        return Sum(value, term - (value - self.value))
+
+
+@pytree
+class Seed:
+    """All that one seed carries. `totals` sums the cost above the optimum, and the gaps."""
+
+    streams: list[tuple[Array, Array]]
+    model_state: Any
+    observation: Array
+    agent_state: Any
+    totals: tuple[Sum, ...]
+
+
+def period_of(agent: Agent) -> int:
+    return agent.period if isinstance(agent, PeriodicAgent) else 1
+
+
+def begin(key: Array, agent: Agent, world: World) -> Seed:
+    zero = jnp.zeros_like(world.optimal_cost)
+    model_key, agent_key, reset_key, init_key = jax.random.split(key, 4)
+    return Seed(
+        [stream_of(model_key), stream_of(agent_key)],
+        *world.simulator.begin(reset_key),
+        agent.init(init_key),
+        (Sum(zero, zero),) * (1 if world.gaps is None else 2),
+    )
+
+
+def advance(seed: Seed, agent: Agent, world: World, now: Array, until: Array, aligned: bool) -> Seed:
+    """Run steps `now` to `until`. `aligned` promises that both are multiples of the period."""
+    period = period_of(agent)
+
+    def singly(seed: Seed, now: Array, until: Array) -> Seed:
+        def update(state: Any, transitions: Transition) -> Any:
+            return agent.update(state, jax.tree.map(lambda leaf: leaf[0], transitions))
+
+        return _run(seed, agent, world, now, until - now, 1, update)
+
+    if not isinstance(agent, PeriodicAgent):
+        return singly(seed, now, until)
+    if aligned:
+        return _run(seed, agent, world, now, (until - now) // period, period, agent.update_period)
+
+    # Single steps to the next period, whole periods, and single steps again. As two rounds
+    # of the first two, each loop is compiled once.
+    def one_round(carry: tuple[Seed, Array], target: Array) -> tuple[tuple[Seed, Array], None]:
+        seed, periods = singly(*carry, target), (until - target) // period
+        seed = _run(seed, agent, world, target, periods, period, agent.update_period)
+        return (seed, target + periods * period), None
+
+    targets = jnp.stack([jnp.minimum(now + -now % period, until), until])
+    return jax.lax.scan(one_round, (seed, now), targets)[0][0]
+
+
+def _run(
+    seed: Seed,
+    agent: Agent,
+    world: World,
+    now: Array,
+    stretches: Array,
+    length: int,
+    update: Callable[[Any, Transition], Any],
+) -> Seed:
+    """Run `stretches` of `length` steps, with one `update` after each."""
+
+    def stretch(index: Array, carry: tuple[Seed, list[Array]]) -> tuple[Seed, list[Array]]:
+        seed, sums = carry
+        seed, transitions = _hold(seed, agent, world.simulator, now + index * length, length)
+        seed = replace(seed, agent_state=update(seed.agent_state, transitions))
+        return seed, [a + b for a, b in zip(sums, _losses(world, transitions), strict=True)]
+
+    def block(index: Array, seed: Seed) -> Seed:
+        first = index * _BLOCK
+        zeros = [jnp.zeros(length, world.optimal_cost.dtype)] * len(seed.totals)
+        start = seed, zeros
+        seed, sums = jax.lax.fori_loop(first, jnp.minimum(first + _BLOCK, stretches), stretch, start)
+        totals = (total.add(part.sum()) for total, part in zip(seed.totals, sums, strict=True))
+        return replace(seed, totals=tuple(totals))
+
+    return jax.lax.fori_loop(jnp.int32(0), -(-stretches // _BLOCK), block, seed)
+
+
+def _hold(seed: Seed, agent: Agent, simulator: Simulator, now: Array, length: int) -> tuple[Seed, Transition]:
+    """Take `length` steps while the agent's state stays as it is."""
+
+    def draw(number: Array) -> list[tuple[Array, Array]]:
+        # A step's keys depend on its number alone, whatever the period or the checkpoints.
+        return [words_at(stream, number) for stream in seed.streams]
+
+    def one_step(carry: tuple[Any, Array, Any], number: Array) -> tuple[tuple, Transition]:
+        state, observation, words = carry
+        model_key, agent_key = map(key_of, words)
+        action = _checked(agent.act(seed.agent_state, agent_key, observation))
+        step, current = simulator.advance(state, model_key, action)
+        transition = Transition(observation, action, step.cost, step.observation, step.done)
+        # Drawn a step ahead, the hash is vectorised across seeds. Drawn in place, XLA fuses
+        # it into the table lookups, which are not.
+        return (step.state, current, draw(number + 1)), transition
+
+    start = seed.model_state, seed.observation, draw(now)
+    numbers = now + jnp.arange(length, dtype=jnp.int32)
+    (state, observation, _), transitions = jax.lax.scan(one_step, start, numbers)
+    return replace(seed, model_state=state, observation=observation), transitions
+
+
+def _checked(action: Array) -> Array:
+    action = jnp.asarray(action)
+    if action.shape or jnp.issubdtype(action.dtype, jnp.inexact):
+        raise ValueError(f"act must return an integer scalar, not {action.dtype}{list(action.shape)}")
+    return action.astype(jnp.int32)
+
+
+def _losses(world: World, transitions: Transition) -> list[Array]:
+    excess = transitions.cost.astype(world.optimal_cost.dtype) - world.optimal_cost
+    if world.gaps is None:
+        return [excess]
+    return [excess, entry(world.gaps, transitions.observation, transitions.action)]
