@@ -26,6 +26,16 @@ def entry(table: Array, *indices: Array) -> Array:
     return take(table.reshape(-1), flat_index(table.shape, *indices))
 
 
+def bisect(table: Array, first: Array, length: int, value: Array) -> Array:
+    """How many of the `length` sorted entries of `table` from `first` on are at most `value`."""
+    position, remaining = jnp.asarray(first, jnp.int32), length + 1
+    while remaining > 1:
+        half = remaining // 2
+        beyond = take(table, position + (half - 1)) <= value
+        position, remaining = position + half * beyond.astype(jnp.int32), remaining - half
+    return position - first
+
+
 def matmul(left: Array, right: Array) -> Array:
     """A matrix product at full precision; GPUs default to TF32."""
     return jnp.matmul(left, right, precision="highest")

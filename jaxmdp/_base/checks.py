@@ -29,6 +29,8 @@ def check_range(name: str, value: Array, low: float, high: float, ends: str = "[
     if not is_concrete(value):
         return
     number = np.asarray(value)
+    if number.dtype.kind not in "fiu":
+        raise ValueError(f"{name} must be a number, not {value!r}")
     above = number >= low if ends[0] == "[" else number > low
     below = number <= high if ends[1] == "]" else number < high
     if not np.all(above & below):

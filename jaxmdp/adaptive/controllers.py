@@ -97,7 +97,9 @@ class Controller:
         return self._estimate(self._observe(state, transitions))
 
     def _observe(self, state: ControllerState, seen: Transition) -> ControllerState:
-        scores, counts = self.estimator.likelihood.add(state.scores - state.level, state.counts, seen)
+        scores, counts = self.estimator.likelihood.add(
+            state.scores - state.level, state.counts, seen
+        )
         steps, level = state.steps + len(seen.action), jnp.zeros_like(state.level)
         return replace(state, scores=scores, counts=counts, steps=steps, level=level)
 
@@ -105,14 +107,23 @@ class Controller:
         estimator = self.estimator
         objective = estimator.biased(state.scores, state.steps, state.leader)
         point = best_point(objective, state.favourite)
-        estimate = estimator.refined(objective, point) if self.refine else take(estimator.theta, point)
+        estimate = (
+            estimator.refined(objective, point) if self.refine else take(estimator.theta, point)
+        )
         scores = only_if(
             state.steps % max(_RENEWAL_STEPS, self.period) < self.period,
             lambda _: estimator.likelihood.relative_to(point, state.counts),
             state.scores,
         )
         policy = self._policy(point, estimate, state.policy)
-        return replace(state, estimate=estimate, policy=policy, scores=scores, leader=point, level=take(scores, point))
+        return replace(
+            state,
+            estimate=estimate,
+            policy=policy,
+            scores=scores,
+            leader=point,
+            level=take(scores, point),
+        )
 
     def _policy(self, point: Array, estimate: Array, previous: Array | None) -> Array:
         if isinstance(self.policies, Family):
@@ -202,7 +213,9 @@ def _on_grid(
     optima, policies = solve_at(family, family.grid(shape))
     period = max(4, policies.shape[1]) if period is None else period
     estimator = Estimator.of(family, shape, optima, bias, exponent)
-    return Controller(estimator, policies, check_count("period", period, 1, MAX_PERIOD), bool(refine))
+    return Controller(
+        estimator, policies, check_count("period", period, 1, MAX_PERIOD), bool(refine)
+    )
 
 
 _locate_all = jax.jit(jax.vmap(Partition.locate, (None, 0)))

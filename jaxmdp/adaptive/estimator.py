@@ -35,7 +35,12 @@ class Estimator:
 
     @classmethod
     def of(
-        cls, family: Family, shape: tuple[int, ...], optima: np.ndarray, bias: Array, exponent: Array
+        cls,
+        family: Family,
+        shape: tuple[int, ...],
+        optima: np.ndarray,
+        bias: Array,
+        exponent: Array,
     ) -> "Estimator":
         """The estimator on `family.grid(shape)`, where J* is `optima`."""
         check_range("bias", bias, 0, np.inf, "[)")

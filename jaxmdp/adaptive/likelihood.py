@@ -50,8 +50,8 @@ class GridLikelihood:
         varies = np.any([(family.map(_transition, g) != first).any(0) for g in groups], 0)
         if varies.sum() * len(thetas) > _MAX_TABLE_ENTRIES:
             raise ValueError(
-                f"{varies.sum():,} transitions that depend on theta, at {len(thetas):,} grid points, "
-                f"exceed the limit of {_MAX_TABLE_ENTRIES:,} table entries; use a smaller grid"
+                f"{varies.sum():,} transitions that depend on theta, at {len(thetas):,} grid "
+                f"points, exceed the limit of {_MAX_TABLE_ENTRIES:,} entries; use a smaller grid"
             )
         curves = np.concatenate([family.map(_transition, g)[:, varies] for g in groups]).T
         curves = np.concatenate([np.ones((1, len(thetas))), curves])
@@ -69,7 +69,7 @@ class GridLikelihood:
         tally = counts.reshape(-1).at[index]
         tallied = tally.add(1, mode="promise_in_bounds", wrap_negative_indices=False)
         rows = take(self.row.reshape(-1), index)
-        # Unrolled, the rows are summed in one pass; a gather and a reduction take three times as long.
+        # Unrolled, the rows are summed in one pass; a gather and a sum take 3× as long.
         scores, _ = jax.lax.scan(
             lambda total, row: (total + take(self.table, row), None), scores, rows, unroll=_UNROLL
         )

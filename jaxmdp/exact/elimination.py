@@ -98,7 +98,9 @@ def differences(reduced: Elimination, cost: Array) -> tuple[Differences, Differe
     bias_scale = matmul(reduced.limit, matmul(reduced.visits, cost_scale))
     nothing = jnp.zeros_like(cost)
     # Four matrices follow one recursion: gain, bias, and the scale of each.
-    on_the_way = jnp.stack([nothing, matmul(stay, cost - gain), nothing, matmul(stay, cost_scale)], 1)
+    on_the_way = jnp.stack(
+        [nothing, matmul(stay, cost - gain), nothing, matmul(stay, cost_scale)], 1
+    )
     mirror = jnp.array([-1, -1, 1, 1], cost.dtype)[:, None]
     at_roots = jnp.stack([gain, bias, gain_scale, bias_scale])
     apart = reduced.root[:, None] & reduced.root & (steps[:, None] != steps)

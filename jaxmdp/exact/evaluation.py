@@ -82,11 +82,15 @@ def checked_policy(mdp: MDP, policy: Array) -> Array:
         check_rows("policy", given, ("state", "action"))
     elif (bad := (given < 0) | (given >= mdp.num_actions)).any():
         (state,) = first_index(bad)
-        raise ValueError(f"policy[{state}] is {given[state]}; actions are 0 to {mdp.num_actions - 1}")
+        raise ValueError(
+            f"policy[{state}] is {given[state]}; actions are 0 to {mdp.num_actions - 1}"
+        )
     used = given > 0 if given.ndim == 2 else given[:, None] == np.arange(mdp.num_actions)
     if mdp.allowed is not None and (bad := used & ~np.asarray(mdp.allowed, bool)).any():
         state, action = first_index(bad)
-        raise ValueError(f"the policy takes action {action} in state {state}, where it is forbidden")
+        raise ValueError(
+            f"the policy takes action {action} in state {state}, where it is forbidden"
+        )
     return policy
 
 

@@ -63,7 +63,9 @@ def check_rows(name: str, array: Array, axes: tuple[str, ...], where: Array = Tr
     eps = np.finfo(rows.dtype if rows.dtype.kind == "f" else float).eps
     if (bad := rows < -4 * eps).any():
         index = first_index(bad)
-        raise ValueError(f"{_place(name, index, axes)} is {rows[index]:.6g}, a negative probability")
+        raise ValueError(
+            f"{_place(name, index, axes)} is {rows[index]:.6g}, a negative probability"
+        )
     total = rows.sum(-1, dtype=float)
     if (bad := (abs(total - 1) > _slack(rows.shape[-1])) & where).any():
         index = first_index(bad)

@@ -111,7 +111,9 @@ class Family:
         try:
             self(theta).check()
         except ValueError as error:
-            raise ValueError(f"the family is invalid at theta = {describe(theta)}: {error}") from None
+            raise ValueError(
+                f"the family is invalid at theta = {describe(theta)}: {error}"
+            ) from None
 
     def _check_box(self) -> None:
         lower, upper = self.bounds()
@@ -137,9 +139,9 @@ class Family:
             )
 
 
-def describe(theta: Array) -> str:
+def describe(theta: Array, digits: int = 6) -> str:
     """θ as text for a message."""
-    return "[" + ", ".join(f"{value:.6g}" for value in np.ravel(theta)) + "]"
+    return "[" + ", ".join(f"{value:.{digits}g}" for value in np.ravel(theta)) + "]"
 
 
 @jax.jit(static_argnums=0)

@@ -77,7 +77,9 @@ class MDP:
         if (stuck := ~allowed.any(-1)).any():
             raise ValueError(f"state {first_index(stuck)[0]} has no allowed action")
         check_rows("transition", self.transition, _AXES, allowed)
-        check_finite("cost", self.cost, _AXES, allowed[..., None] if self.cost.ndim == 3 else allowed)
+        check_finite(
+            "cost", self.cost, _AXES, allowed[..., None] if self.cost.ndim == 3 else allowed
+        )
         if self.start is not None:
             check_rows("start", self.start, _AXES)
 
@@ -94,7 +96,9 @@ class MDP:
             stay = jnp.eye(states, dtype=dtype)[:, None]
             transition = jnp.where(allowed[..., None], transition, stay)
             cost = jnp.where(allowed[..., None] if cost.ndim == 3 else allowed, cost, 0)
-        return MDP(normalise(transition), cost, allowed, start_distribution(self.start, states, dtype))
+        return MDP(
+            normalise(transition), cost, allowed, start_distribution(self.start, states, dtype)
+        )
 
     def is_finite(self) -> Array:
         """Whether a canonical MDP is valid: the traceable counterpart of `check`."""

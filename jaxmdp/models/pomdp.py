@@ -76,7 +76,9 @@ class POMDP:
             check_shape("successor", self.successor, self.transition.shape)
         check_shape("observation", self.observation, (states, actions, self.num_observations))
         full, shape = (*self.transition.shape, self.num_observations), np.shape(self.reward)
-        if not 2 <= len(shape) <= 4 or any(n not in (1, m) for n, m in zip(shape, full, strict=False)):
+        if not 2 <= len(shape) <= 4 or any(
+            n not in (1, m) for n, m in zip(shape, full, strict=False)
+        ):
             check_shape("reward", self.reward, full[:2], full[:3], full)
         if self.start is not None:
             check_shape("start", self.start, (states,))

@@ -64,7 +64,9 @@ def begin(key: Array, agent: Agent, world: World) -> Seed:
     )
 
 
-def advance(seed: Seed, agent: Agent, world: World, now: Array, until: Array, aligned: bool) -> Seed:
+def advance(
+    seed: Seed, agent: Agent, world: World, now: Array, until: Array, aligned: bool
+) -> Seed:
     """Run steps `now` to `until`. `aligned` promises that both are multiples of the period."""
     period = period_of(agent)
 
@@ -111,14 +113,18 @@ def _run(
         first = index * _BLOCK
         zeros = [jnp.zeros(length, world.optimal_cost.dtype)] * len(seed.totals)
         start = seed, zeros
-        seed, sums = jax.lax.fori_loop(first, jnp.minimum(first + _BLOCK, stretches), stretch, start)
+        seed, sums = jax.lax.fori_loop(
+            first, jnp.minimum(first + _BLOCK, stretches), stretch, start
+        )
         totals = (total.add(part.sum()) for total, part in zip(seed.totals, sums, strict=True))
         return replace(seed, totals=tuple(totals))
 
     return jax.lax.fori_loop(jnp.int32(0), -(-stretches // _BLOCK), block, seed)
 
 
-def _hold(seed: Seed, agent: Agent, simulator: Simulator, now: Array, length: int) -> tuple[Seed, Transition]:
+def _hold(
+    seed: Seed, agent: Agent, simulator: Simulator, now: Array, length: int
+) -> tuple[Seed, Transition]:
     """Take `length` steps while the agent's state stays as it is."""
 
     def draw(number: Array) -> list[tuple[Array, Array]]:
@@ -144,7 +150,9 @@ def _hold(seed: Seed, agent: Agent, simulator: Simulator, now: Array, length: in
 def _checked(action: Array) -> Array:
     action = jnp.asarray(action)
     if action.shape or jnp.issubdtype(action.dtype, jnp.inexact):
-        raise ValueError(f"act must return an integer scalar, not {action.dtype}{list(action.shape)}")
+        raise ValueError(
+            f"act must return an integer scalar, not {action.dtype}{list(action.shape)}"
+        )
     return action.astype(jnp.int32)
 
 

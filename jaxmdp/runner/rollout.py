@@ -123,7 +123,9 @@ def visit(
     return seed, taken
 
 
-def summarise(world: World, stops: np.ndarray, totals: list[Array], state: Any, records: Any) -> Run:
+def summarise(
+    world: World, stops: np.ndarray, totals: list[Array], state: Any, records: Any
+) -> Run:
     excess, elapsed = totals[0], stops.astype(totals[0].dtype)
     regret, gap_regret = (None, None) if world.gaps is None else totals
     total_cost = excess + elapsed * world.optimal_cost

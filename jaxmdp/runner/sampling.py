@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, pytree, take
+from jaxmdp._base import Array, bisect, pytree
 
 _WHOLE = np.uint32(2**31)
 
@@ -32,7 +32,9 @@ def words_at(stream: tuple[Array, Array], position: Array) -> tuple[Array, Array
 
 
 def key_of(words: tuple[Array, Array]) -> Array:
-    return jax.random.wrap_key_data(jnp.concatenate([word[None] for word in words]), impl="threefry2x32")
+    return jax.random.wrap_key_data(
+        jnp.concatenate([word[None] for word in words]), impl="threefry2x32"
+    )
 
 
 def random_words(key: Array) -> tuple[Array, Array]:
@@ -70,12 +72,6 @@ class Sampler:
         return cls(jnp.cumsum(weight + jnp.where(likeliest, rounding, 0), -1, dtype=jnp.uint32))
 
     def draw(self, row: Array, word: Array) -> Array:
-        """The column that a uniform uint32 `word` picks in `row`, by bisection."""
-        remaining = width = self.cumulative.shape[1]
-        flat, first = self.cumulative.reshape(-1), jnp.asarray(row * width, jnp.int32)
-        position = first
-        while remaining > 1:
-            half = remaining // 2
-            beyond = take(flat, position + (half - 1)) <= word >> 1
-            position, remaining = position + half * beyond.astype(jnp.int32), remaining - half
-        return position - first
+        """The column that a uniform uint32 `word` picks in `row`."""
+        width = self.cumulative.shape[1]
+        return bisect(self.cumulative.reshape(-1), row * width, width - 1, word >> 1)

@@ -30,7 +30,9 @@ class Layout:
         per_device = -(-seeds // len(devices))
         largest = tile or (cpu_tile if devices[0].platform == "cpu" else per_device)
         tiles = -(-per_device // largest)
-        return cls(seeds, tile or -(-per_device // tiles), tiles, Mesh(np.array(devices), ("seeds",)))
+        return cls(
+            seeds, tile or -(-per_device // tiles), tiles, Mesh(np.array(devices), ("seeds",))
+        )
 
     def indices(self) -> np.ndarray:
         """The seed in each slot; padding repeats the last."""
@@ -54,10 +56,16 @@ class Layout:
         """`function(slot, shared)` for every slot. Call it under `jit`."""
 
         def on_device(slots: Any, shared: Any) -> Any:
-            return jax.lax.map(lambda slot: function(slot, shared), slots, batch_size=self.tile)
+            return jax.lax.map(
+                lambda slot: function(slot, shared),
+                slots,
+                batch_size=self.tile if self.tile > 1 else None,
+            )
 
         specs = (_SEEDS, PartitionSpec())
-        sharded = jax.shard_map(on_device, mesh=self.mesh, in_specs=specs, out_specs=_SEEDS, check_vma=False)
+        sharded = jax.shard_map(
+            on_device, mesh=self.mesh, in_specs=specs, out_specs=_SEEDS, check_vma=False
+        )
         return sharded(per_slot, shared)
 
 

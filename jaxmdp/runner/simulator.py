@@ -58,11 +58,13 @@ class Simulator:
         step = self.step(state, key, known, *self.args)
         if not isinstance(step, Step):
             raise ValueError(f"step must return a jaxmdp.Step, not {type(step).__name__}")
-        cost = jnp.where(action == known, *as_float(step.cost), jnp.nan)
+        cost = jnp.where(action == known, as_float(step.cost)[0], jnp.nan)
         observation, done = jnp.asarray(step.observation, jnp.int32), jnp.asarray(step.done, bool)
         state, current = step.state, observation
         if step.done is not False:
-            state, current = select(done, self.begin(jax.random.fold_in(key, -1 % 2**32)), (state, current))
+            state, current = select(
+                done, self.begin(jax.random.fold_in(key, -1 % 2**32)), (state, current)
+            )
         return Step(state, observation, cost=cost, done=done), current
 
     def check(self) -> None:
@@ -139,7 +141,9 @@ def _from_pomdp(pomdp: POMDP) -> Simulator:
 
 
 def _tabular(tables: _Tables, actions: int, observations: int) -> Simulator:
-    return Simulator(_reset, _step, num_actions=actions, num_observations=observations, args=(tables,))
+    return Simulator(
+        _reset, _step, num_actions=actions, num_observations=observations, args=(tables,)
+    )
 
 
 def _reset(key: Array, tables: _Tables) -> tuple[Array, Array]:

@@ -1,1 +1,30 @@
+"""Built-in families and POMDPs, as functions and by their command-line names."""
+
+from collections.abc import Callable
+
+from jaxmdp.models import POMDP, Family
 from jaxmdp.zoo.families import li_hu, queue, trap
+from jaxmdp.zoo.pomdps import cheese, four_by_three, shuttle, tiger
+
+FAMILIES: dict[str, Callable[[], Family]] = {"li-hu": li_hu, "trap": trap, "queue": queue}
+POMDPS: dict[str, Callable[[], POMDP]] = {
+    "cheese": cheese,
+    "shuttle": shuttle,
+    "4x3": four_by_three,
+    "tiger": tiger,
+}
+# The discount that the literature pairs with all of these POMDPs.
+DISCOUNT = 0.95
+
+__all__ = [
+    "DISCOUNT",
+    "FAMILIES",
+    "POMDPS",
+    "cheese",
+    "four_by_three",
+    "li_hu",
+    "queue",
+    "shuttle",
+    "tiger",
+    "trap",
+]

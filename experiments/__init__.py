@@ -1,0 +1,1 @@
+"""The papers' tables and figures, and the benchmarks. Run each with `python -m`."""

@@ -1,0 +1,1 @@
+"""The loops that a researcher would write without jaxmdp, for the benchmark."""

@@ -1,0 +1,103 @@
+"""Turning command-line words into models, functions and settings."""
+
+import runpy
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from jaxmdp import zoo
+from jaxmdp._base import check_choice
+from jaxmdp.io import Labels, ModelFile, read_pomdp
+from jaxmdp.models import Family
+
+ModelName = Annotated[
+    str, typer.Argument(metavar="MODEL", help=f"A .pomdp file, or one of: {', '.join(zoo.POMDPS)}.")
+]
+Seeds = Annotated[int, typer.Option(help="Independent runs.")]
+Key = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="The random seed.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write results and figures here.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
+
+
+def load_model(name: str) -> ModelFile:
+    if name in zoo.POMDPS:
+        model = zoo.POMDPS[name]()
+        sizes = model.num_states, model.num_actions, model.num_observations
+        return ModelFile(
+            model, Labels(*(tuple(map(str, range(n))) for n in sizes)), "reward", zoo.DISCOUNT
+        )
+    if not Path(name).is_file():
+        raise ValueError(
+            f"{name!r} is neither a file nor a built-in model ({', '.join(zoo.POMDPS)})"
+        )
+    return read_pomdp(name)
+
+
+def load_family(name: str) -> Family:
+    family = load_function("family", name, zoo.FAMILIES)()
+    if not isinstance(family, Family):
+        raise ValueError(f"{name} must return a jaxmdp.Family, not {type(family).__name__}")
+    return family
+
+
+def load_function(kind: str, name: str, built_in: dict[str, Any]) -> Callable[..., Any]:
+    """A built-in function by its name, or a user's from `file.py:function`."""
+    path, _, function = name.rpartition(":")
+    if not path.endswith(".py"):
+        check_choice(kind, name, [*built_in, "file.py:function"])
+        return built_in[name]
+    found = runpy.run_path(path).get(function)
+    if not callable(found):
+        raise ValueError(f"{path} has no function {function!r}")
+    return found
+
+
+@contextmanager
+def blaming(*names: str) -> Iterator[None]:
+    """Report an exception that passed through a user's `file.py:function` with its line."""
+    paths = {name.rpartition(":")[0] for name in names}
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, SyntaxError):
+            raise ValueError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
+        for frame in reversed(traceback.extract_tb(error.__traceback__)):
+            if frame.filename in paths:
+                cause = f"{type(error).__name__}: {error}".splitlines()[0]
+                raise ValueError(f"{frame.filename}, line {frame.lineno}: {cause}") from error
+        raise
+
+
+def parse_theta(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise ValueError(f"--theta takes numbers separated by commas, not {text!r}") from None
+
+
+def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
+    """Each NAME=V as a value, and each NAME=V,V as a list."""
+    settings = {}
+    for assignment in assignments or []:
+        name, _, text = assignment.partition("=")
+        try:
+            values = [_parse_value(part.strip().lower()) for part in text.split(",")]
+        except ValueError:
+            raise ValueError(
+                f"--set takes NAME=V, where V is a number, true, false or a shape such as 32x16, "
+                f"not {assignment!r}"
+            ) from None
+        settings[name.strip().replace("-", "_")] = values if len(values) > 1 else values[0]
+    return settings
+
+
+def _parse_value(text: str) -> Any:
+    if text in ("true", "false"):
+        return text == "true"
+    if "x" in text:
+        return tuple(map(int, text.split("x")))
+    return int(text) if text.isdigit() else float(text)

@@ -1,0 +1,117 @@
+"""`jaxmdp psr`."""
+
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from jaxmdp import report
+from jaxmdp.cli import inputs, outputs
+from jaxmdp.psr import Plan, learn_and_plan
+from jaxmdp.psr.learning import LEARNERS
+from jaxmdp.psr.planning import PLANNERS, STEPS
+
+_CURVE_POINTS = 20
+
+
+def psr(
+    model: inputs.ModelName,
+    learner: Annotated[
+        str, typer.Option(metavar="NAME", help=" or ".join(LEARNERS))
+    ] = "state-history",
+    planner: Annotated[
+        str, typer.Option(metavar="NAME", help=" or ".join(PLANNERS))
+    ] = "q-learning",
+    samples: Annotated[
+        int | None, typer.Option(help="The most steps that the learner may take.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="NAME=V",
+            help="A learner's or planner's setting, such as tolerance or rate.",
+        ),
+    ] = None,
+    seeds: inputs.Seeds = 10,
+    steps: Annotated[int, typer.Option(help="The steps of training for the planner.")] = STEPS,
+    key: inputs.Key = 0,
+    out: inputs.Out = None,
+    as_json: inputs.Json = False,
+) -> None:
+    """Learn a predictive state from a simulator of the model, and plan in it."""
+    with outputs.errors_as_messages(as_json):
+        settings = inputs.parse_settings(assignments) | (
+            {} if samples is None else {"samples": samples}
+        )
+        for name, value in settings.items():
+            if isinstance(value, list | tuple):
+                raise ValueError(f"--set {name} takes one value here")
+        options: dict[str, Any] = {
+            "learner": learner,
+            "planner": planner,
+            "seeds": seeds,
+            "steps": steps,
+            "settings": settings,
+        }
+        request, file = {"model": model, "key": key, **options}, inputs.load_model(model)
+        outputs.claim(out, request)
+        with report.progress_bar(model) as progress:
+            plan = learn_and_plan(
+                key,
+                file.model,
+                checkpoints=_CURVE_POINTS if out else 1,
+                progress=progress,
+                **options,
+            )
+        if not as_json:
+            _print(
+                plan, file.sense, f"{model}: {learner} and {planner}, {steps:,} steps of training"
+            )
+        _warn(plan)
+        figures = {"reward": report.plot_rewards({planner: plan})} if out else {}
+        outputs.publish({"request": request, **_results(plan, file.sense)}, as_json, out, figures)
+
+
+def _results(plan: Plan, sense: str) -> dict[str, Any]:
+    return {
+        "sense": sense,
+        "rank": plan.learned.rank,
+        "converged": plan.learned.converged,
+        "state_histories": plan.learned.histories.count,
+        "all_histories_kept": plan.learned.histories.complete,
+        "average_reward": plan.average_reward,
+        "average_cost": -plan.average_reward,
+        "interaction_steps": plan.interaction_steps,
+        "checkpoints": plan.checkpoints,
+        "rewards": plan.rewards,
+    }
+
+
+def _print(plan: Plan, sense: str, title: str) -> None:
+    results = _results(plan, sense)
+    columns = {
+        "rank": ("rank", "g"),
+        "state histories": ("state_histories", "g"),
+        f"{sense} per step": (f"average_{sense}", ".4g"),
+        "interaction steps": ("interaction_steps", ",.0f"),
+    }
+    rows = [
+        (label, *(format(pick(results[name]), style) for pick in (np.median, np.min, np.max)))
+        for label, (name, style) in columns.items()
+    ]
+    report.print_table(title, (f"{len(plan.rewards):,} seeds", "median", "least", "most"), rows)
+
+
+def _warn(plan: Plan) -> None:
+    learned = plan.learned
+    notes = [
+        (~learned.converged, "the rank was still growing", "max_rank"),
+        (~learned.histories.complete, "only the likeliest histories were kept", "max_histories"),
+    ]
+    for seeds, problem, setting in notes:
+        if seeds.any():
+            advice = f"raise --samples, or --set {setting}"
+            typer.echo(
+                f"note: in {seeds.sum()} of {len(seeds)} seeds {problem}; {advice}", err=True
+            )

@@ -1,0 +1,74 @@
+"""Plots that draw on Matplotlib axes and return them. Matplotlib is imported on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from jaxmdp._base import Array
+from jaxmdp.adaptive import Comparison
+from jaxmdp.psr import Plan
+from jaxmdp.report.statistics import mean_interval
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def new_axes() -> Axes:
+    """Axes on a figure of their own, which needs no screen; save it by `axes.figure.savefig`."""
+    from matplotlib.figure import Figure
+
+    axes = Figure(figsize=(5.6, 3.6), dpi=160, layout="constrained").add_subplot()
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def plot_band(steps: Array, samples: Array, label: str, axes: Axes | None = None) -> Axes:
+    """The mean of `samples` `[seeds, steps]`, with its 95% interval."""
+    mean, half = mean_interval(samples)
+    return _band(axes or new_axes(), steps, mean - half, mean, mean + half, label)
+
+
+def plot_regret(comparison: Comparison, axes: Axes | None = None) -> Axes:
+    """Each controller's mean `gap_regret`, with its 95% interval."""
+    axes = axes or new_axes()
+    for name, run in comparison.runs.items():
+        plot_band(run.checkpoints, run.gap_regret, name, axes)
+    axes.set(ylabel="regret (sum of action gaps)")
+    return axes
+
+
+def plot_estimates(comparison: Comparison, parameter: int = 0, axes: Axes | None = None) -> Axes:
+    """Each controller's median estimate of one parameter, and the middle 80% of its seeds."""
+    axes = axes or new_axes()
+    axes.axhline(comparison.theta[parameter], color="black", linestyle=":", label="true value")
+    for name, run in comparison.runs.items():
+        if run.records is not None:
+            low, median, high = np.quantile(run.records[..., parameter], [0.1, 0.5, 0.9], axis=0)
+            _band(axes, run.checkpoints, low, median, high, name)
+    axes.set(ylabel="estimate of θ" + f"[{parameter}]" * (len(comparison.theta) > 1))
+    return axes
+
+
+def plot_rewards(
+    plans: Mapping[str, Plan], best: float | None = None, axes: Axes | None = None
+) -> Axes:
+    """The greedy policies' mean reward along training, with its 95% interval."""
+    axes = axes or new_axes()
+    if best is not None:
+        axes.axhline(best, color="black", linestyle=":", label="best known")
+    for name, plan in plans.items():
+        plot_band(plan.checkpoints, plan.rewards, name, axes)
+    axes.set(xlabel="steps of training", ylabel="reward per step")
+    return axes
+
+
+def _band(axes: Axes, steps: Array, low: Array, middle: Array, high: Array, label: str) -> Axes:
+    (line,) = axes.plot(steps, middle, label=label, marker="o" if len(steps) == 1 else None)
+    axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+    axes.set(xlabel="steps")
+    for text in axes.legend(frameon=False).get_texts():
+        text.set_parse_math(False)
+    return axes
