@@ -12,8 +12,9 @@ from jaxmdp.runner.contract import Agent, PeriodicAgent, Transition
 from jaxmdp.runner.sampling import key_of, stream_of, words_at
 from jaxmdp.runner.simulator import Simulator
 
-# Costs are summed plainly over this many stretches, then added to the compensated totals.
-_BLOCK = 64
+# Costs are summed plainly over this many steps, then added to the compensated totals.
+_BLOCK_STEPS = 256
+_LONGEST_UNROLLED = 8
 
 
 @pytree
@@ -103,48 +104,50 @@ def _run(
 ) -> Seed:
     """Run `stretches` of `length` steps, with one `update` after each."""
 
-    def stretch(index: Array, carry: tuple[Seed, list[Array]]) -> tuple[Seed, list[Array]]:
-        seed, sums = carry
-        seed, transitions = _hold(seed, agent, world.simulator, now + index * length, length)
-        seed = replace(seed, agent_state=update(seed.agent_state, transitions))
-        return seed, [a + b for a, b in zip(sums, _losses(world, transitions), strict=True)]
-
-    def block(index: Array, seed: Seed) -> Seed:
-        first = index * _BLOCK
-        zeros = [jnp.zeros(length, world.optimal_cost.dtype)] * len(seed.totals)
-        start = seed, zeros
-        seed, sums = jax.lax.fori_loop(
-            first, jnp.minimum(first + _BLOCK, stretches), stretch, start
-        )
-        totals = (total.add(part.sum()) for total, part in zip(seed.totals, sums, strict=True))
-        return replace(seed, totals=tuple(totals))
-
-    return jax.lax.fori_loop(jnp.int32(0), -(-stretches // _BLOCK), block, seed)
-
-
-def _hold(
-    seed: Seed, agent: Agent, simulator: Simulator, now: Array, length: int
-) -> tuple[Seed, Transition]:
-    """Take `length` steps while the agent's state stays as it is."""
+    unrolled = length <= _LONGEST_UNROLLED
+    ahead, per_block = length if unrolled else 1, max(1, _BLOCK_STEPS // length)
 
     def draw(number: Array) -> list[tuple[Array, Array]]:
         # A step's keys depend on its number alone, whatever the period or the checkpoints.
         return [words_at(stream, number) for stream in seed.streams]
 
-    def one_step(carry: tuple[Any, Array, Any], number: Array) -> tuple[tuple, Transition]:
-        state, observation, words = carry
-        model_key, agent_key = map(key_of, words)
-        action = _checked(agent.act(seed.agent_state, agent_key, observation))
-        step, current = simulator.advance(state, model_key, action)
-        transition = Transition(observation, action, step.cost, step.observation, step.done)
-        # Drawn a step ahead, the hash is vectorised across seeds. Drawn in place, XLA fuses
-        # it into the table lookups, which are not.
-        return (step.state, current, draw(number + 1)), transition
+    def stretch(index: Array, carry: tuple[Seed, list, list]) -> tuple[Seed, list, list]:
+        seed, queue, sums = carry
+        first = now + index * length
 
-    start = seed.model_state, seed.observation, draw(now)
-    numbers = now + jnp.arange(length, dtype=jnp.int32)
-    (state, observation, _), transitions = jax.lax.scan(one_step, start, numbers)
-    return replace(seed, model_state=state, observation=observation), transitions
+        # Keys are queued a loop iteration early, so that their hash is vectorised across seeds.
+        # Drawn in place, XLA would fuse it into the table lookups, which are not.
+        def one_step(
+            carry: tuple[Any, Array, list, list], number: Array
+        ) -> tuple[tuple, Transition]:
+            state, observation, (words, *later), sums = carry
+            model_key, agent_key = map(key_of, words)
+            action = _checked(agent.act(seed.agent_state, agent_key, observation))
+            step, current = world.simulator.advance(state, model_key, action)
+            transition = Transition(observation, action, step.cost, step.observation, step.done)
+            sums = [a + b for a, b in zip(sums, _losses(world, transition), strict=True)]
+            return (step.state, current, [*later, draw(number + ahead)], sums), transition
+
+        start = seed.model_state, seed.observation, queue or [draw(first)], sums
+        numbers = first + jnp.arange(length, dtype=jnp.int32)
+        (state, observation, later, sums), transitions = jax.lax.scan(
+            one_step, start, numbers, unroll=unrolled
+        )
+        agent_state = update(seed.agent_state, transitions)
+        seed = replace(seed, model_state=state, observation=observation, agent_state=agent_state)
+        return seed, later if unrolled else [], sums
+
+    def block(index: Array, seed: Seed) -> Seed:
+        first = index * per_block
+        queue = [draw(now + first * length + k) for k in range(length * unrolled)]
+        start = seed, queue, [jnp.zeros_like(world.optimal_cost)] * len(seed.totals)
+        seed, _, sums = jax.lax.fori_loop(
+            first, jnp.minimum(first + per_block, stretches), stretch, start
+        )
+        totals = (total.add(part) for total, part in zip(seed.totals, sums, strict=True))
+        return replace(seed, totals=tuple(totals))
+
+    return jax.lax.fori_loop(jnp.int32(0), -(-stretches // per_block), block, seed)
 
 
 def _checked(action: Array) -> Array:
@@ -156,8 +159,8 @@ def _checked(action: Array) -> Array:
     return action.astype(jnp.int32)
 
 
-def _losses(world: World, transitions: Transition) -> list[Array]:
-    excess = transitions.cost.astype(world.optimal_cost.dtype) - world.optimal_cost
+def _losses(world: World, transition: Transition) -> list[Array]:
+    excess = transition.cost.astype(world.optimal_cost.dtype) - world.optimal_cost
     if world.gaps is None:
         return [excess]
-    return [excess, entry(world.gaps, transitions.observation, transitions.action)]
+    return [excess, entry(world.gaps, transition.observation, transition.action)]
