@@ -46,10 +46,9 @@ def table_1_and_figures(out, seeds):
             means = map(jm.report.format_mean, (run.average_cost, believed))
             rows.append((f"{theta:g}", name, f"{cost:.4f}", f"{slope:.4f}", *means))
             if theta == 2:
-                style = {"partitioned": "C0-", "kumar": "C1:"}[name]
-                figure_2.plot(run.checkpoints, run.records[:8].T, style, linewidth=1)[0].set_label(
-                    name
-                )
+                size = {"partitioned": 5, "kumar": 2}[name]
+                steps = np.tile(run.checkpoints, 8)
+                figure_2.plot(steps, run.records[:8].ravel(), "o", markersize=size, label=name)
     header = ("θ", "controller", "J*", "dJ*/dθ", "average cost", "J* at the estimate")
     table(
         out / "table-1.csv",
@@ -58,7 +57,7 @@ def table_1_and_figures(out, seeds):
         rows,
     )
     figure_2.set(xlabel="steps", ylabel="estimate of θ", title="Eight seeds at θ = 2")
-    figure_2.legend(frameon=False, loc="center right")
+    figure_2.legend(frameon=False, loc="center")
     figure_2.figure.savefig(out / "figure-2.png")
 
 

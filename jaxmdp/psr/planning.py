@@ -9,7 +9,7 @@ import numpy as np
 from jaxmdp._base import Array, check_choice, check_count, pytree
 from jaxmdp._base.settings import accepted, check_settings
 from jaxmdp.psr.learning import LEARNERS, learn
-from jaxmdp.psr.q_learning import QLearning, QState, cmac, q_learning
+from jaxmdp.psr.q_learning import QLearning, QState, check_rates, cmac, q_learning
 from jaxmdp.psr.state_history import Learned
 from jaxmdp.runner import Model, Progress, simulate
 from jaxmdp.runner.rollout import Checkpoints, schedule
@@ -108,6 +108,8 @@ def learn_and_plan(
     check_choice("learner", learner, LEARNERS)
     check_choice("planner", planner, PLANNERS)
     check_settings(settings, LEARNERS[learner], PLANNERS[planner])
+    # Learning is slow, so what planning would refuse is refused first.
+    check_rates(**accepted(check_rates, settings))
     schedule(steps, checkpoints, 1)
     check_count("scoring_steps", scoring_steps)
     learning_key, planning_key = jax.random.split(as_key(key))

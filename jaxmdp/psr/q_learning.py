@@ -103,12 +103,15 @@ class QLearning:
 
     def act(self, state: QState, key: Array, observation: Array) -> Array:
         q = take(self.values if self.frozen else state.values, state.rows).sum(0)
-        best = jnp.argmax(q).astype(jnp.int32)
-        if self.frozen:
-            return best
         coin, die = random_words(key)
-        explore = (coin >> 8).astype(jnp.float32) < self.exploration * 2**24
-        return jnp.where(explore, (die % self.num_actions).astype(jnp.int32), best)
+        eligible, actions = q == q.max(), self.num_actions
+        if not self.frozen:
+            eligible |= (coin >> 8).astype(jnp.float32) < self.exploration * 2**24
+        # The next eligible action from a random one. Always taking the first of a tie would
+        # pin an untrained agent against one wall.
+        first, action = (die % actions).astype(jnp.int32), jnp.arange(actions, dtype=jnp.int32)
+        turn = jnp.where(action < first, action + actions, action)
+        return jnp.where(eligible, turn, 2 * actions).min() % actions
 
     def update(self, state: QState, transition: Transition) -> QState:
         action, cost, done = transition.action, transition.cost, transition.done
@@ -139,7 +142,7 @@ def q_learning(
     With so little exploration a low first Q settles for the first policy that pays. So
     `initial` is by default the optimistic max reward / (1 - discount).
     """
-    _check(rate, discount, exploration)
+    check_rates(rate=rate, discount=discount, exploration=exploration)
     if initial is None:
         initial = jnp.max(psr.alphabet.reward) / (1 - discount)
     check_range("initial", initial, -np.inf, np.inf, "()")
@@ -163,14 +166,14 @@ def cmac(
 
     The defaults are their settings for 4x3 and shuttle; `rate` is per grid.
     """
-    _check(rate, discount, exploration)
+    check_rates(rate=rate, discount=discount, exploration=exploration)
     sizes = check_count("grids", grids, 1, 1024), check_count("partitions", partitions, 1, 2**16)
     features = Cmac(psr, *sizes, check_count("bits", bits, 1, 24))
     values = jnp.zeros((2**features.bits, psr.alphabet.num_actions))
     return QLearning(psr.alphabet, features, values, rate, discount, exploration)
 
 
-def _check(rate: Array, discount: Array, exploration: Array) -> None:
+def check_rates(*, rate: Array = 1, discount: Array = 0, exploration: Array = 0) -> None:
     check_range("rate", rate, 0, 1, "(]")
     check_range("discount", discount, 0, 1, "[)")
     check_range("exploration", exploration, 0, 1)

@@ -17,7 +17,7 @@ _LI_HU_CURVES = np.array(
     ]
 )
 # For each state and action: which curve applies, and whether it is the chance of staying.
-_LI_HU_CURVE = np.array([[0, 2, 4, 1, 4], [1, 3, 3, 2, 0]])
+_LI_HU_CURVE = np.array([[0, 2, 4, 1, 4], [1, 3, 3, 2, 0]], np.int32)
 _LI_HU_STAYS = np.array([[0, 1, 1, 1, 0], [1, 1, 1, 1, 0]], bool)
 
 

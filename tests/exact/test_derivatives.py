@@ -1,0 +1,44 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.test_util import check_grads
+
+import jaxmdp as jm
+
+pytestmark = pytest.mark.usefixtures("float64")
+
+
+def test_table_1_of_li_and_hu():
+    family = jm.zoo.li_hu()
+    optimum = jax.jit(jax.vmap(jax.value_and_grad(lambda theta: jm.optimal_cost(family(theta)))))
+    cost, slope = optimum(jnp.array([2.0, 1, 0, -1, -2]))
+    np.testing.assert_allclose(cost, [9.5208, 9.3600, 9.3180, 9.3948, 9.5904], atol=1e-4)
+    np.testing.assert_allclose(slope, [0.2202, 0.1014, -0.0174, -0.1362, -0.2550], atol=1e-4)
+
+
+def test_trap_against_its_closed_form():
+    def cost(theta):
+        return jm.optimal_cost(jm.zoo.trap()(theta))
+
+    derivatives = jax.jit(
+        lambda theta: (cost(theta), jax.grad(cost)(theta), jax.hessian(cost)(theta))
+    )
+    np.testing.assert_allclose(derivatives(0.8), (1 / 1.8, -1 / 1.8**2, 2 / 1.8**3), rtol=1e-12)
+    np.testing.assert_allclose(derivatives(0.3), (2 / 3, 0, 0), atol=1e-12)
+
+
+def test_multichain_derivatives_against_finite_differences():
+    # Two transient states lead to a periodic class and an aperiodic one.
+    support = np.zeros((6, 2, 6), bool)
+    support[:2], support[2, :, 3], support[3, :, 2], support[4:, :, 4:] = True, True, True, True
+    rng = np.random.default_rng(0)
+
+    @jax.jit
+    def outputs(logits, cost, preferences):
+        mdp = jm.MDP(jax.nn.softmax(logits, where=support), cost)
+        found = jm.evaluate(mdp, jax.nn.softmax(preferences))
+        return found.gain, found.bias, jm.stationary_distribution(mdp.transition[:, 0])
+
+    inputs = [rng.normal(size=shape) for shape in (support.shape, support.shape, (6, 2))]
+    check_grads(outputs, inputs, order=2, atol=1e-6, rtol=1e-6, eps=1e-5)

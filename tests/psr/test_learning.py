@@ -1,0 +1,102 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxmdp as jm
+
+
+@pytest.mark.parametrize(
+    ("name", "rank", "reward"), [("cheese", 11, 0.186), ("shuttle", 7, 1.82), ("4x3", 11, 0.10)]
+)
+def test_the_papers_domains(name, rank, reward):
+    plan = jm.psr.learn_and_plan(0, jm.zoo.POMDPS[name](), seeds=4)
+    assert (plan.learned.rank == rank).all()
+    assert plan.learned.converged.all()
+    assert np.median(plan.average_reward) >= reward
+    assert len(set(plan.interaction_steps)) > 1
+
+
+def test_learning_under_jit_and_vmap_predicts_as_the_true_model_does():
+    pomdp = jm.zoo.tiger()
+    simulator, exact = jm.as_simulator(pomdp), jm.psr.from_pomdp(pomdp)
+    alphabet = jm.psr.find_alphabet(jax.random.key(0), simulator, 10_000)
+    np.testing.assert_array_equal(alphabet.table, exact.alphabet.table)
+
+    @jax.jit
+    @jax.vmap
+    def predictions(key):
+        psr = jm.psr.learn_state_histories(
+            key, simulator, alphabet, max_rank=4, max_histories=16
+        ).psr
+        return psr.rank, psr.predict(psr.update(psr.update(psr.initial, 0), 0))
+
+    ranks, found = predictions(jax.random.split(jax.random.key(1), 3))
+    assert (ranks == 2).all()
+    expected = exact.predict(exact.update(exact.update(exact.initial, 0), 0))
+    np.testing.assert_allclose(found, [expected] * 3, atol=0.03)
+
+
+def remember_the_cue(tally):
+    """An episode shows a cue, then a blank, and then pays for naming the cue."""
+
+    def reset(key):
+        return {"cue": jax.random.bernoulli(key).astype(jnp.int32), "time": jnp.int32(0)}, 2
+
+    def step(state, key, action):
+        if tally is not None:
+            jax.debug.callback(lambda _: tally.append(1), jax.random.key_data(key))
+        seen, done = jnp.where(state["time"] == 0, state["cue"], 2), state["time"] == 2
+        return jm.Step(
+            state | {"time": state["time"] + 1},
+            seen,
+            cost=-1.0 * (done & (action == state["cue"])),
+            done=done,
+        )
+
+    return jm.Simulator(reset, step, num_actions=2, num_observations=3)
+
+
+def test_a_users_episodic_simulator():
+    plan = jm.psr.learn_and_plan(
+        0, remember_the_cue(None), seeds=2, steps=20_000, scoring_steps=3000
+    )
+    assert plan.learned.rank.tolist() == [5, 5]
+    np.testing.assert_allclose(plan.average_reward, 1 / 3, rtol=1e-5)
+
+
+def test_the_steps_reported_are_the_steps_taken_and_within_budget():
+    tally = []
+    learned = jm.psr.learn(
+        0, remember_the_cue(tally), samples=20_000, rollouts=16, max_rank=8, max_histories=16
+    )
+    jax.effects_barrier()
+    assert learned.interaction_steps[0] == sum(tally) <= 20_000
+
+
+def test_too_little_room_for_the_rank_is_reported():
+    learned = jm.psr.learn(0, jm.zoo.shuttle(), max_rank=4, max_histories=32)
+    assert (learned.rank[0], learned.converged[0]) == (4, False)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"learner": "oracle"}, "unknown learner 'oracle'; choose from: state-history, exact"),
+        ({"settings": {"speed": 1}}, "unknown setting 'speed'"),
+        ({"settings": {"samples": 10}}, "samples must be"),
+        ({"settings": {"tolerance": 0}}, "tolerance must lie"),
+        ({"steps": -1}, "steps must be"),
+    ],
+)
+def test_bad_requests_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        jm.psr.learn_and_plan(0, jm.zoo.tiger(), **options)
+
+
+def test_continuous_rewards_are_refused():
+    def step(state, key, action):
+        return jm.Step(state, 0, cost=jax.random.normal(key))
+
+    with pytest.raises(ValueError, match="values of reward; the limit is 1,024"):
+        jm.psr.learn(0, jm.Simulator(lambda key: (0, 0), step, num_actions=1, num_observations=1))

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+import jaxmdp as jm
+
+
+@pytest.mark.parametrize(
+    ("count", "quantile"), [(2, 12.706), (10, 2.262), (256, 1.969), (100_000, 1.960)]
+)
+def test_intervals_use_students_quantile(count, quantile):
+    samples = np.random.default_rng(0).normal(size=count)
+    _, half = jm.report.mean_interval(samples)
+    assert half / (samples.std(ddof=1) / np.sqrt(count)) == pytest.approx(quantile, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("samples", "text"), [([0.5], "0.5"), ([2, 2], "2"), ([0, 100, 200], "100 ± 248")]
+)
+def test_means_as_text(samples, text):
+    assert jm.report.format_mean(samples) == text
+
+
+def test_text_stays_text(capsys, tmp_path):
+    jm.report.print_table("[bold]", ["[red]"], [[":smile: [/x]"]])
+    assert {"[bold]", "[red]", ":smile:", "[/x]"} <= set(capsys.readouterr().out.split())
+    axes = jm.report.plot_band([1, 2], [[1, 2], [3, 6]], r"$\nonsense$")
+    axes.figure.savefig(tmp_path / "band.png")
+    assert axes.lines[0].get_ydata().tolist() == [2, 4]

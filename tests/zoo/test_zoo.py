@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+
+import jaxmdp as jm
+
+
+@pytest.mark.parametrize("name", jm.zoo.POMDPS)
+def test_pomdps_equal_the_public_files(name, corpus):
+    ours, file = jm.zoo.POMDPS[name](), jm.io.read_pomdp(corpus / f"{name}.95.POMDP")
+    assert file.discount == jm.zoo.DISCOUNT
+    for table in ("transition", "observation", "reward", "start"):
+        np.testing.assert_allclose(
+            getattr(ours, table), getattr(file.model, table), atol=1e-6, strict=True
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "reward"),
+    [("cheese", 0.010), ("shuttle", -0.169), ("4x3", -0.049), ("tiger", -30.333)],
+)
+def test_the_reward_of_random_actions(name, reward):
+    pomdp = jm.zoo.POMDPS[name]()
+    mdp = jm.MDP.from_rewards(pomdp.transition, pomdp.reward, start=pomdp.start)
+    uniform = np.full(mdp.transition.shape[:2], 1 / mdp.num_actions)
+    assert -jm.average_cost(mdp, uniform) == pytest.approx(reward, abs=1e-3)
+
+
+@pytest.mark.parametrize(("theta", "cost"), [((0.31, 0.62), 2.4577), ((0.25, 0.3), 1.8734)])
+def test_the_queues_optimum(theta, cost):
+    assert jm.optimal_cost(jm.zoo.queue()(theta)) == pytest.approx(cost, abs=1e-4)
+
+
+def test_li_hu_has_the_papers_entries():
+    p = np.asarray(jm.zoo.li_hu()(1.0).transition)
+    # The paper's (i, j, u), counted from 1, at θ = 1.
+    entries = {
+        0.9577: [(1, 2, 1), (2, 1, 5)],
+        0.02: [(2, 2, 1), (1, 1, 4)],
+        0.0472: [(1, 1, 2), (2, 2, 4)],
+    }
+    entries |= {0.04308: [(2, 2, 2), (2, 2, 3)], 0.0774: [(1, 1, 3), (1, 2, 5)]}
+    for value, places in entries.items():
+        assert [p[i - 1, u - 1, j - 1] for i, j, u in places] == pytest.approx(
+            [value] * 2, abs=1e-6
+        )
