@@ -1,7 +1,7 @@
 """Small JAX helpers that every layer uses."""
 
 from jaxmdp._base.arrays import as_float, bisect, entry, first_index, flat_index, matmul, take
-from jaxmdp._base.batching import any_in_batch, map_in_batches, only_if, select
+from jaxmdp._base.batching import any_in_batch, map_in_batches, map_tiles, only_if, select
 from jaxmdp._base.checks import check_choice, check_count, check_range, is_concrete
 from jaxmdp._base.pytrees import Array, pytree, static
 
@@ -18,6 +18,7 @@ __all__ = [
     "flat_index",
     "is_concrete",
     "map_in_batches",
+    "map_tiles",
     "matmul",
     "only_if",
     "pytree",

@@ -39,6 +39,40 @@ def only_if(flag: Array, change: Callable[[T], T], value: T) -> T:
     )
 
 
+def map_tiles(
+    function: Callable[[Any], Any], tile: int, size: int, batched: Any, values: Any
+) -> Any:
+    """Apply a batched `function` to `size` rows, `tile` at a time, inside a `custom_vmap` rule.
+
+    `batched` says which leaves of `values` have the rows' axis. The last tile overlaps the one
+    before it, so nothing is padded or compiled twice.
+    """
+    tile = min(tile, size)
+
+    def at(first: Array) -> Any:
+        def rows(has_axis: bool, leaf: Array) -> Array:
+            if has_axis:
+                return jax.lax.dynamic_slice_in_dim(leaf, first, tile)
+            return jnp.broadcast_to(leaf, (tile, *jnp.shape(leaf)))
+
+        return function(jax.tree.map(rows, batched, values))
+
+    def fill(index: Array, outputs: Any) -> Any:
+        first = jnp.minimum(index * tile, size - tile)
+        return jax.tree.map(
+            lambda whole, part: jax.lax.dynamic_update_slice_in_dim(whole, part, first, 0),
+            outputs,
+            at(first),
+        )
+
+    if tile == size:
+        return at(0)
+    empty = jax.tree.map(
+        lambda part: jnp.zeros((size, *part.shape[1:]), part.dtype), jax.eval_shape(at, 0)
+    )
+    return jax.lax.fori_loop(0, -(-size // tile), fill, empty)
+
+
 def map_in_batches(function: Callable[..., Any], size: int, *arrays: Array) -> Any:
     """Call a batched `function` on host arrays `size` rows at a time, so it compiles once."""
     length = len(arrays[0])

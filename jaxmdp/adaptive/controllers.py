@@ -54,12 +54,14 @@ class Controller:
     """A `PeriodicAgent` that holds, for each period, a policy for its estimate of θ.
 
     Attributes:
-        policies: where that policy comes from: a table `[G, S]` over the grid, a
-            `Partition`, or a `Family` to solve on the spot.
+        policies: int `[G, S]`, the policy for each grid point.
+        online: where policies come from instead, once the run is under way: a `Partition`
+            to look the estimate up in, or a `Family` to solve at it.
     """
 
     estimator: Estimator
-    policies: Array | Partition | Family
+    policies: Array
+    online: Partition | Family | None
     period: int = static()
     refine: bool = static()
 
@@ -74,10 +76,9 @@ class Controller:
     def init(self, key: Array) -> ControllerState:
         points = len(self.estimator.theta)
         favourite = jax.random.randint(key, (), 0, points, jnp.int32)
-        estimate = take(self.estimator.theta, favourite)
         return ControllerState(
-            estimate,
-            self._policy(favourite, estimate, None),
+            take(self.estimator.theta, favourite),
+            take(self.policies, favourite),
             jnp.zeros(self.estimator.likelihood.row.shape, jnp.int32),
             jnp.int32(0),
             jnp.zeros(points, jnp.float32),
@@ -125,11 +126,11 @@ class Controller:
             level=take(scores, point),
         )
 
-    def _policy(self, point: Array, estimate: Array, previous: Array | None) -> Array:
-        if isinstance(self.policies, Family):
-            return solve(self.policies(estimate), initial=previous).policy
-        if isinstance(self.policies, Partition):
-            return take(self.policies.policy, self.policies.locate(estimate))
+    def _policy(self, point: Array, estimate: Array, previous: Array) -> Array:
+        if isinstance(self.online, Family):
+            return solve(self.online(estimate), initial=previous).policy
+        if isinstance(self.online, Partition):
+            return take(self.online.policy, self.online.locate(estimate))
         return take(self.policies, point)
 
 
@@ -171,10 +172,8 @@ def partitioned(
         or not np.allclose(box, family.bounds(), atol=0)
     ):
         raise ValueError("cells is a partition of another family: its box or its states differ")
-    if refine:
-        return replace(controller, policies=cells)
     home = np.asarray(_locate_all(cells, controller.estimator.theta))
-    return replace(controller, policies=cells.policy[home])
+    return replace(controller, policies=cells.policy[home], online=cells if refine else None)
 
 
 def kumar(
@@ -190,7 +189,7 @@ def kumar(
 
     Each solve starts from the policy in force.
     """
-    return replace(_on_grid(family, period, grid, refine, bias, exponent), policies=family)
+    return replace(_on_grid(family, period, grid, refine, bias, exponent), online=family)
 
 
 def certainty_equivalent(
@@ -201,7 +200,7 @@ def certainty_equivalent(
     It can lock in: a wrong estimate may choose a policy whose data never refute it.
     """
     controller = _on_grid(family, period, grid, refine, 0.0, 0.5)
-    return replace(controller, policies=family) if refine else controller
+    return replace(controller, online=family) if refine else controller
 
 
 def _on_grid(
@@ -214,7 +213,7 @@ def _on_grid(
     period = max(4, policies.shape[1]) if period is None else period
     estimator = Estimator.of(family, shape, optima, bias, exponent)
     return Controller(
-        estimator, policies, check_count("period", period, 1, MAX_PERIOD), bool(refine)
+        estimator, policies, None, check_count("period", period, 1, MAX_PERIOD), bool(refine)
     )
 
 

@@ -1,0 +1,60 @@
+"""Checking a policy, and reading a model along it."""
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmdp._base import Array, first_index, is_concrete
+from jaxmdp.models import MDP
+from jaxmdp.models._rows import check_rows, check_shape, normalise
+
+
+def checked_policy(mdp: MDP, policy: Array) -> Array:
+    """`policy` as an array, refused if it does not fit `mdp`."""
+    policy = as_array(policy)
+    check_shape("policy", policy, (mdp.num_states,), (mdp.num_states, mdp.num_actions))
+    if policy.ndim == 1 and not jnp.issubdtype(policy.dtype, jnp.integer):
+        raise ValueError(f"a policy of shape [states] must hold integers, not {policy.dtype}")
+    if not is_concrete(policy, mdp.allowed):
+        return policy
+    given = np.asarray(policy)
+    if given.ndim == 2:
+        check_rows("policy", given, ("state", "action"))
+    elif (bad := (given < 0) | (given >= mdp.num_actions)).any():
+        (state,) = first_index(bad)
+        raise ValueError(
+            f"policy[{state}] is {given[state]}; actions are 0 to {mdp.num_actions - 1}"
+        )
+    used = given > 0 if given.ndim == 2 else given[:, None] == np.arange(mdp.num_actions)
+    if mdp.allowed is not None and (bad := used & ~np.asarray(mdp.allowed, bool)).any():
+        state, action = first_index(bad)
+        raise ValueError(
+            f"the policy takes action {action} in state {state}, where it is forbidden"
+        )
+    return policy
+
+
+def follow(policy: Array, table: Array) -> Array:
+    """The entries of `table` `[S, A, ...]` that `policy` takes or mixes, `[S, ...]`."""
+    policy = policy.reshape(policy.shape + (1,) * (table.ndim - 2))
+    if policy.ndim == table.ndim:
+        return (policy * table).sum(1)
+    return jnp.take_along_axis(table, policy[:, None], 1, mode="clip")[:, 0]
+
+
+def as_array(values: Array) -> Array:
+    return np.asarray(values) if is_concrete(values) else jnp.asarray(values)
+
+
+def under_policy(mdp: MDP, policy: Array) -> MDP:
+    """The one-action MDP that `policy` makes of `mdp`; NaN if either is invalid."""
+    mdp = mdp.canonical()
+    allowed = jnp.asarray(mdp.allowed)
+    if policy.ndim == 2:
+        policy = normalise(policy.astype(mdp.cost.dtype))
+        usable = (allowed | (policy == 0)).all()
+    else:
+        usable = ((policy >= 0) & (policy < mdp.num_actions) & follow(policy, allowed)).all()
+    # A factor, so that derivatives are NaN too.
+    poison = jnp.where(usable & mdp.is_finite(), 1, jnp.nan)
+    chain, cost = follow(policy, mdp.transition), follow(policy, mdp.expected_cost())
+    return MDP(chain[:, None], cost[:, None] * poison)
