@@ -37,7 +37,9 @@ def reproduce(name, out, seeds, scoring_steps):
     plans = {
         "state histories": jm.psr.plan(1, learned, model, **common),
         "state histories, first Q = 0": jm.psr.plan(1, learned, model, initial=0.0, **common),
-        "CMAC on the exact PSR": jm.psr.plan(1, exact, model, "cmac", **domain.cmac, **common),
+        "CMAC on the exact PSR": jm.psr.plan(
+            1, exact, model, "cmac", initial=0.0, **domain.cmac, **common
+        ),
     }
     axes = jm.report.plot_rewards(plans, best=domain.best)
     axes.set(title=f"{name}: the mean of {seeds} seeds")

@@ -2,7 +2,7 @@
 
 from jaxmdp._base.arrays import as_float, bisect, entry, first_index, flat_index, matmul, take
 from jaxmdp._base.batching import any_in_batch, map_in_batches, map_tiles, only_if, select
-from jaxmdp._base.checks import check_choice, check_count, check_range, is_concrete
+from jaxmdp._base.checks import check_choice, check_count, check_leaves, check_range, is_concrete
 from jaxmdp._base.pytrees import Array, pytree, static
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "bisect",
     "check_choice",
     "check_count",
+    "check_leaves",
     "check_range",
     "entry",
     "first_index",

@@ -29,12 +29,21 @@ def check_range(name: str, value: Array, low: float, high: float, ends: str = "[
     if not is_concrete(value):
         return
     number = np.asarray(value)
-    if number.dtype.kind not in "fiu":
+    if number.dtype.kind not in "fiu" or isinstance(value, tuple):
         raise ValueError(f"{name} must be a number, not {value!r}")
     above = number >= low if ends[0] == "[" else number > low
     below = number <= high if ends[1] == "]" else number < high
-    if not np.all(above & below):
-        raise ValueError(f"{name} must lie in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value}")
+    if (outside := ~(above & below)).any():
+        interval = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
+        raise ValueError(f"{name} must lie in {interval}, not {number[outside].flat[0]:g}")
+
+
+def check_leaves(name: str, tree: Any, advice: str) -> None:
+    """Refuse a pytree that holds anything but arrays and numbers."""
+    for path, leaf in jax.tree.leaves_with_path(tree):
+        if not isinstance(leaf, jax.Array | np.ndarray | np.generic | numbers.Number):
+            place = name + jax.tree_util.keystr(path)
+            raise ValueError(f"{place} is a {type(leaf).__name__}, not an array; {advice}")
 
 
 def check_choice(kind: str, name: str, known: Collection[str]) -> None:

@@ -8,9 +8,9 @@ from jaxmdp._base.checks import check_choice
 
 
 def settings_of(function: Callable[..., Any]) -> list[str]:
-    """The names of the keyword-only parameters of `function`."""
+    """The names of the parameters of `function` that are optional or keyword-only."""
     parameters = inspect.signature(function).parameters.values()
-    return [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
+    return [p.name for p in parameters if p.kind is p.KEYWORD_ONLY or p.default is not p.empty]
 
 
 def accepted(function: Callable[..., Any], settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """The ε-partition of a family's parameter box."""
 
 import itertools
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, check_count, check_range, pytree, take
-from jaxmdp.adaptive.optimum import default_epsilon, solve_at
+from jaxmdp.adaptive.optimum import centred, default_epsilon, solve_at
 from jaxmdp.exact import average_cost
 from jaxmdp.models import Family
 from jaxmdp.models.family import describe
@@ -77,13 +78,14 @@ def partition(family: Family, epsilon: float | None = None, *, capacity: int = 3
     capacity = check_count("capacity", capacity)
     if epsilon is not None:
         check_range("epsilon", epsilon, 0, np.inf, "()")
-    family.check()
+    family, offset = centred(family)
     if (free := np.less(*family.bounds()).sum()) > MAX_FREE_PARAMETERS:
         raise ValueError(f"a partition takes up to {MAX_FREE_PARAMETERS} parameters, not {free}")
     points = family.survey()
     optima = solve_at(family, points)[0]
     epsilon = default_epsilon(family, optima) if epsilon is None else float(epsilon)
-    return _bisect(family, epsilon, capacity, points, optima)
+    cells = _bisect(family, epsilon, capacity, points, optima)
+    return replace(cells, optimal_cost=cells.optimal_cost.astype(float) + offset)
 
 
 def _bisect(

@@ -11,7 +11,7 @@ from jaxmdp._base import Array, check_choice, check_count, check_range
 from jaxmdp._base.settings import accepted, check_settings, settings_of
 from jaxmdp.adaptive.cells import Partition, partition
 from jaxmdp.adaptive.controllers import certainty_equivalent, kumar, partitioned
-from jaxmdp.adaptive.optimum import default_epsilon, solve_at
+from jaxmdp.adaptive.optimum import centred, default_epsilon, solve_at
 from jaxmdp.exact import optimal_cost
 from jaxmdp.models import Family
 from jaxmdp.runner import Agent, Progress, Run, simulate
@@ -61,7 +61,7 @@ def compare(
             an agent from the family.
         epsilon: the accuracy of the partition; by default 5% of the span of J*.
         settings: keyword arguments, each passed to the controllers that take it. A list gives
-            a run for each of its values.
+            a run for each of its values, so give a `grid` per axis as a tuple.
         key, steps, seeds, checkpoints, progress: as for `simulate`.
     """
     factories, settings = _factories(controllers), dict(settings or {})
@@ -70,14 +70,14 @@ def compare(
         check_range("epsilon", epsilon, 0, np.inf, "()")
     check_settings(settings, *factories.values(), without=("cells", "epsilon"))
     truth = family(theta)
-    family.check()
 
     cells = None
     if any("cells" in settings_of(factory) for factory in factories.values()):
         settings["cells"] = cells = partition(family, epsilon)
         epsilon = cells.epsilon
     elif epsilon is None:
-        epsilon = default_epsilon(family, solve_at(family, family.survey())[0])
+        level, _ = centred(family)
+        epsilon = default_epsilon(level, solve_at(level, level.survey())[0])
     agents = {
         name + suffix: factory(family, **options)
         for name, factory in factories.items()

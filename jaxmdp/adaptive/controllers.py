@@ -11,7 +11,7 @@ import numpy as np
 from jaxmdp._base import Array, check_count, only_if, pytree, static, take
 from jaxmdp.adaptive.cells import Partition, partition
 from jaxmdp.adaptive.estimator import Estimator, best_point, grid_shape
-from jaxmdp.adaptive.optimum import solve_at
+from jaxmdp.adaptive.optimum import centred, solve_at
 from jaxmdp.exact import solve
 from jaxmdp.models import Family
 from jaxmdp.runner import Transition
@@ -207,7 +207,7 @@ def _on_grid(
     family: Family, period: int | None, grid: Grid, refine: bool, bias: Array, exponent: Array
 ) -> Controller:
     """The controller that holds the optimal policy of each grid point."""
-    family.check()
+    family, _ = centred(family)
     shape = grid_shape(family, grid)
     optima, policies = solve_at(family, family.grid(shape))
     period = max(4, policies.shape[1]) if period is None else period

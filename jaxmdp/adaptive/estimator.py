@@ -9,6 +9,7 @@ from jaxmdp._base import Array, check_count, check_range, pytree, static, take
 from jaxmdp.adaptive.likelihood import GridLikelihood
 from jaxmdp.adaptive.optimum import span
 from jaxmdp.models import MDP, Family
+from jaxmdp.models.family import describe
 
 MAX_GRID_POINTS = 2**16
 _POINTS_FOR_ONE_PARAMETER = 256
@@ -47,8 +48,8 @@ class Estimator:
         check_range("exponent", exponent, 0, 1, "()")
         theta = family.grid(shape)
         likelihood = GridLikelihood.of(family, theta)
-        _refuse_cost_only_parameters(family, shape, likelihood)
-        penalty = ((optima - optima.min()) / (span(optima) or np.inf)).astype(np.float32)
+        _refuse_hidden_costs(family, theta, likelihood)
+        penalty = ((optima - optima.min()) / (span(family, optima) or np.inf)).astype(np.float32)
         return cls(theta, likelihood, penalty, jnp.float32(bias), jnp.float32(exponent), shape)
 
     def biased(self, scores: Array, steps: Array, origin: Array) -> Array:
@@ -111,21 +112,22 @@ def grid_shape(family: Family, grid: int | Sequence[int] | None) -> tuple[int, .
     return shape
 
 
-def _refuse_cost_only_parameters(
-    family: Family, shape: tuple[int, ...], likelihood: GridLikelihood
-) -> None:
-    logs = likelihood.table.reshape(-1, *shape)
-    for axis in range(len(shape)):
-        if abs(np.diff(logs, axis=axis + 1)).max(initial=0) > 4 * np.finfo(np.float32).eps:
-            continue
-        coarse = tuple(min(length, 5) for length in shape)
-        costs = family.map(_cost, family.grid(coarse)).reshape(*coarse, -1)
-        if np.diff(costs, axis=axis).any():
-            raise ValueError(
-                f"theta[{axis}] changes the costs but no transition, so it cannot be estimated "
-                "from transitions; fix it by giving it equal bounds"
-            )
+def _refuse_hidden_costs(family: Family, thetas: np.ndarray, likelihood: GridLikelihood) -> None:
+    """The bias would settle on the cheaper of two θ that differ only in cost, true or not."""
+    columns = likelihood.table.T.round(6) + 0
+    _, first, group = np.unique(columns, axis=0, return_index=True, return_inverse=True)
+    twins = np.flatnonzero(first[group] != np.arange(len(thetas)))
+    if len(twins) == 0:
+        return
+    pairs = thetas[first[group[twins]]], thetas[twins]
+    one, other = (family.map(_expected_cost, side) for side in pairs)
+    if (differ := abs(one - other).max((1, 2)) > 1e-4 * abs(one).max()).any():
+        raise ValueError(
+            f"theta = {' and '.join(describe(side[differ][0]) for side in pairs)} differ in their "
+            "costs but not in their transitions, which are all that theta is learned from; "
+            "narrow the bounds, or fix a parameter by giving it equal ones"
+        )
 
 
-def _cost(mdp: MDP) -> Array:
-    return mdp.canonical().cost
+def _expected_cost(mdp: MDP) -> Array:
+    return mdp.canonical().expected_cost()

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, flat_index, pytree, take
+from jaxmdp._base import Array, check_range, flat_index, pytree, take
 from jaxmdp.models import MDP, Family
 from jaxmdp.models._rows import check_shape
 from jaxmdp.runner import Transition
@@ -24,6 +24,7 @@ def log_likelihood(family: Family, theta: Array, counts: Array) -> Array:
     mdp.check()
     counts, transition = jnp.asarray(counts), mdp.canonical().transition
     check_shape("counts", counts, transition.shape)
+    check_range("counts", counts, 0, np.inf, "[)")
     return (counts.astype(transition.dtype) * jnp.log(jnp.where(counts > 0, transition, 1))).sum()
 
 

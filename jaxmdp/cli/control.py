@@ -44,7 +44,7 @@ def control(
         ),
     ] = None,
     seeds: inputs.Seeds = 256,
-    steps: Annotated[int, typer.Option(help="The length of each run.")] = 10_000,
+    steps: Annotated[int, inputs.count_option("The length of each run.")] = 10_000,
     key: inputs.Key = 0,
     out: inputs.Out = None,
     as_json: inputs.Json = False,

@@ -17,7 +17,18 @@ from jaxmdp.models import Family
 ModelName = Annotated[
     str, typer.Argument(metavar="MODEL", help=f"A .pomdp file, or one of: {', '.join(zoo.POMDPS)}.")
 ]
-Seeds = Annotated[int, typer.Option(help="Independent runs.")]
+
+
+def count_option(description: str) -> Any:
+    """An option for a whole number, which may be written as 1e6."""
+
+    def count(text: str) -> float:
+        return int(float(text)) if float(text).is_integer() else float(text)
+
+    return typer.Option(parser=count, metavar="N", help=description)
+
+
+Seeds = Annotated[int, count_option("Independent runs.")]
 Key = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="The random seed.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write results and figures here.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]

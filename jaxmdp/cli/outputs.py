@@ -17,7 +17,7 @@ def errors_as_messages(as_json: bool) -> Iterator[None]:
     """End on bad input with one message and status 1."""
     try:
         yield
-    except (ValueError, OSError, RuntimeError, MemoryError) as error:
+    except (ValueError, TypeError, OSError, RuntimeError, MemoryError) as error:
         named = isinstance(error, OSError) and error.filename
         message = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
         if as_json:

@@ -6,10 +6,13 @@ import numpy as np
 import typer
 
 from jaxmdp import report
+from jaxmdp._base import check_choice
 from jaxmdp.cli import inputs, outputs
+from jaxmdp.io import ModelFile
 from jaxmdp.psr import Plan, learn_and_plan
 from jaxmdp.psr.learning import LEARNERS
 from jaxmdp.psr.planning import PLANNERS, STEPS
+from jaxmdp.runner import Simulator, as_simulator
 
 _CURVE_POINTS = 20
 
@@ -23,7 +26,7 @@ def psr(
         str, typer.Option(metavar="NAME", help=" or ".join(PLANNERS))
     ] = "q-learning",
     samples: Annotated[
-        int | None, typer.Option(help="The most steps that the learner may take.")
+        int | None, inputs.count_option("The most steps that the learner may take.")
     ] = None,
     assignments: Annotated[
         list[str] | None,
@@ -33,8 +36,14 @@ def psr(
             help="A learner's or planner's setting, such as tolerance or rate.",
         ),
     ] = None,
+    goal: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="OBSERVATION", help="Restart after this observation. Repeat it for several."
+        ),
+    ] = None,
     seeds: inputs.Seeds = 10,
-    steps: Annotated[int, typer.Option(help="The steps of training for the planner.")] = STEPS,
+    steps: Annotated[int, inputs.count_option("The steps of training for the planner.")] = STEPS,
     key: inputs.Key = 0,
     out: inputs.Out = None,
     as_json: inputs.Json = False,
@@ -54,12 +63,16 @@ def psr(
             "steps": steps,
             "settings": settings,
         }
-        request, file = {"model": model, "key": key, **options}, inputs.load_model(model)
+        request, file = (
+            {"model": model, "goals": goal, "key": key, **options},
+            inputs.load_model(model),
+        )
+        system = _with_goals(file, goal) if goal else file.model
         outputs.claim(out, request)
         with report.progress_bar(model) as progress:
             plan = learn_and_plan(
                 key,
-                file.model,
+                system,
                 checkpoints=_CURVE_POINTS if out else 1,
                 progress=progress,
                 **options,
@@ -73,6 +86,13 @@ def psr(
         outputs.publish({"request": request, **_results(plan, file.sense)}, as_json, out, figures)
 
 
+def _with_goals(file: ModelFile, goals: list[str]) -> Simulator:
+    names = file.labels.observations or file.labels.states
+    for goal in goals:
+        check_choice("observation", goal, names)
+    return as_simulator(file.model, goals=[names.index(goal) for goal in goals])
+
+
 def _results(plan: Plan, sense: str) -> dict[str, Any]:
     return {
         "sense": sense,
@@ -81,7 +101,7 @@ def _results(plan: Plan, sense: str) -> dict[str, Any]:
         "state_histories": plan.learned.histories.count,
         "all_histories_kept": plan.learned.histories.complete,
         "average_reward": plan.average_reward,
-        "average_cost": -plan.average_reward,
+        "average_cost": 0 - plan.average_reward,
         "interaction_steps": plan.interaction_steps,
         "checkpoints": plan.checkpoints,
         "rewards": plan.rewards,

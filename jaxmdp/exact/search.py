@@ -53,7 +53,9 @@ def _search_tile(problems: Problem) -> Solution:
     if len(valid) == 1 and mdp.num_states <= unichain.SMALL:
         # For one small model, a second method would cost more to compile than it could save.
         policy = (
-            jnp.where(mdp.allowed, mdp.cost, jnp.inf).argmin(-1) if initial is None else initial
+            jnp.where(jnp.asarray(mdp.allowed), mdp.cost, jnp.inf).argmin(-1)
+            if initial is None
+            else initial
         )
         found = jax.vmap(multichain.iterate)(mdp, policy.astype(jnp.int32), limit)
     else:

@@ -28,7 +28,7 @@ _sum, _max = partial(jnp.sum, axis=0), partial(jnp.max, axis=0)
 
 @pytree
 class Attempt:
-    """`gain` and `residual` `[B]`, `policy` and `bias` `[S, B]`, and whether each is `certified`."""
+    """`gain` and `residual` `[B]`, `policy` and `bias` `[S, B]`; which are `certified`."""
 
     policy: Array
     gain: Array
@@ -106,7 +106,7 @@ def _evaluate(chain: Array, cost: Array) -> tuple[Array, Array, Array, Array]:
 
 
 def _invert(system: Array) -> tuple[Linear, Linear]:
-    """By Gauss and Jordan. With one closed class no leading minor vanishes, so no row is swapped."""
+    """By Gauss and Jordan. With one closed class no leading minor is 0, so no row is swapped."""
 
     def sweep(k: Array, table: Array) -> Array:
         is_k = (jnp.arange(len(table), dtype=jnp.int32) == k)[:, None]

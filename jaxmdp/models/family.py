@@ -7,7 +7,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, as_float, first_index, is_concrete, map_in_batches, pytree, static
+from jaxmdp._base import (
+    Array,
+    as_float,
+    check_leaves,
+    first_index,
+    is_concrete,
+    map_in_batches,
+    pytree,
+    static,
+)
 from jaxmdp.models._rows import check_finite
 from jaxmdp.models.mdp import MDP
 
@@ -94,15 +103,22 @@ class Family:
 
         The MDPs tried are those at `thetas`, by default the `survey`.
         """
+        if not is_concrete(self, jnp.zeros(())):
+            raise ValueError(
+                "a family is checked, and its agents built, outside jit, vmap and grad"
+            )
+        if not isinstance(self.args, tuple):
+            raise ValueError(f"args must be a tuple, not {type(self.args).__name__}")
+        check_leaves("args", self.args, "bind sizes and text with functools.partial")
         self._check_box()
         thetas = self.survey() if thetas is None else thetas
         self._check_at(thetas[0])
         try:
             valid = self.map(_is_valid, thetas)
-        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        except (TypeError, jax.errors.JAXIndexError) as error:
             raise ValueError(
-                "make_mdp cannot be traced by JAX: use jax.numpy on theta, and jnp.where in "
-                f"place of `if` ({str(error).splitlines()[0]})"
+                "make_mdp cannot be traced by JAX: use jax.numpy on theta, jnp.where in place "
+                f"of `if`, and no sizes from args ({str(error).splitlines()[0]})"
             ) from error
         for theta in thetas[~valid]:
             self._check_at(theta)

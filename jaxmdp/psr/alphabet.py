@@ -1,10 +1,12 @@
 """Events: the symbols that histories and tests are spelled in."""
 
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, bisect, check_count, entry, first_index, pytree
+from jaxmdp._base import Array, bisect, check_count, entry, first_index, pytree, select
 from jaxmdp.runner import Simulator, Step
 
 MAX_EVENTS = 1024
@@ -77,7 +79,7 @@ class Alphabet:
 def find_alphabet(key: Array, simulator: Simulator, steps: int) -> Alphabet:
     """The events seen in at most `steps` steps of random actions."""
     length = check_count("steps", steps, _WALKERS) // _WALKERS
-    action, step = jax.device_get(_walk(jax.random.split(key, (_WALKERS, length + 1)), simulator))
+    action, step = jax.device_get(_walk(jax.random.split(key, (_WALKERS, length)), simulator))
     if (bad := (step.observation < 0) | (step.observation >= simulator.num_observations)).any():
         raise ValueError(
             f"the simulator gave observation {step.observation[first_index(bad)]}, but its "
@@ -94,17 +96,16 @@ def find_alphabet(key: Array, simulator: Simulator, steps: int) -> Alphabet:
 
 @jax.jit
 def _walk(keys: Array, simulator: Simulator) -> tuple[Array, Step]:
-    def one_step(state: Array, inputs: tuple[Array, Array]) -> tuple[Array, Step]:
-        step, _ = simulator.advance(state, *inputs)
-        return step.state, Step(None, step.observation, cost=step.cost, done=step.done)
+    """Walks that restart at every scale: short ones see past traps, and long ones reach far."""
 
-    def one_walk(keys: Array) -> tuple[Array, Step]:
-        reset_key, action_key = jax.random.split(keys[0])
-        actions = jax.random.randint(
-            action_key, (len(keys) - 1,), 0, simulator.num_actions, jnp.int32
-        )
-        return actions, jax.lax.scan(one_step, simulator.begin(reset_key)[0], (keys[1:], actions))[
-            1
-        ]
+    def one_walk(keys: Array, restart_every: Array) -> tuple[Array, Step]:
+        def one_step(state: Array, inputs: tuple[Array, Array]) -> tuple[Array, tuple[Array, Step]]:
+            (reset_key, action_key, step_key), number = jax.random.split(inputs[0], 3), inputs[1]
+            state = select(number % restart_every == 0, simulator.begin(reset_key)[0], state)
+            action = jax.random.randint(action_key, (), 0, simulator.num_actions, jnp.int32)
+            step, _ = simulator.advance(state, step_key, action)
+            return step.state, (action, replace(step, state=None))
 
-    return jax.vmap(one_walk)(keys)
+        return jax.lax.scan(one_step, simulator.begin(keys[0])[0], (keys, jnp.arange(len(keys))))[1]
+
+    return jax.vmap(one_walk)(keys, 4 << jnp.arange(len(keys)))

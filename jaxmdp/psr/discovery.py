@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, matmul, pytree, take
+from jaxmdp._base import Array, matmul, pytree, select, take
 from jaxmdp.psr.alphabet import Alphabet
 
 C = TypeVar("C")
@@ -15,6 +15,10 @@ C = TypeVar("C")
 # Two rows differ when an entry differs by this many standard errors. Millions of entries
 # are compared, so the usual 2 would split states by chance.
 _STANDARD_ERRORS = 4.5
+# With fewer state histories than this, the tolerance shrinks in proportion. Predictions that
+# move by small steps would otherwise never leave the first group.
+_FEW = 32
+_SCOUTING_STEPS, _SCOUTING_DEPTH = 96, 8
 
 
 @pytree
@@ -45,7 +49,8 @@ class Groups:
 
     Attributes:
         handle, row: of each group's state history.
-        parent, event: `[N]`, the state history that it extends and by what; -1 for the empty one.
+        parent, event: `[N]`, the state history that it extends and by what; -1 for the
+            empty history, and for one that the scout found.
         pending: `[N, E]`, the probability of each extension not yet looked at.
         members, shift, scatter: the size of each group, and the sum and the summed outer
             product of its members' `tests` less those of its state history.
@@ -61,8 +66,32 @@ class Groups:
     scatter: Array
     count: Array
 
+    def handle_of(self, group: Array) -> Any:
+        return jax.tree.map(lambda leaf: take(leaf, group), self.handle)
+
+
+@pytree
+class _Scout:
+    """A random history, and the chance of each next event."""
+
+    handle: Any
+    events: Array
+    steps: Array
+
+    def next_step(self, key: Array, groups: Groups) -> tuple[Any, Array]:
+        """The history to extend, which now and then is a state history afresh, and the event."""
+        where, what = jax.random.uniform(jax.random.fold_in(key, self.steps), (2,), jnp.float32)
+        home = (where * groups.count).astype(jnp.int32)
+        fresh = groups.handle_of(home), groups.row.table[home, 0, 1:]
+        handle, events = select(
+            self.steps % _SCOUTING_DEPTH == 0, fresh, (self.handle, self.events)
+        )
+        cumulative = jnp.cumsum(events)
+        return handle, jnp.argmax(cumulative > what * cumulative[-1]).astype(jnp.int32)
+
 
 def discover(
+    key: Array,
     context: C,
     handle: Any,
     row: Row,
@@ -78,7 +107,11 @@ def discover(
     Extensions are taken in order of their probability under random actions, so each group's
     state history is its most frequent member and a full table holds the likeliest states.
 
+    Two histories can match and yet lead to futures that do not. So when no extension is left,
+    a scout walks on through matching histories at random, and keeps any that is new.
+
     Args:
+        key: for the scout.
         context: whatever `extend` must carry along.
         handle, row: the empty history, in whatever form `extend` takes, and its predictions.
         extend: `(context, handle, event)` to the context, handle and row one event later.
@@ -88,41 +121,37 @@ def discover(
         capacity: the most state histories to keep.
     """
 
-    def unfinished(carry: tuple[C, Groups]) -> Array:
-        context, groups = carry
-        return (
-            (groups.pending.max() > 0)
-            & (groups.count < capacity)
-            & affordable(context, groups.count)
-        )
+    def unfinished(carry: tuple[C, Groups, _Scout]) -> Array:
+        context, groups, scout = carry
+        more = (groups.pending.max() > 0) | (scout.steps < _SCOUTING_STEPS)
+        return more & (groups.count < capacity) & affordable(context, groups.count)
 
-    def next_extension(carry: tuple[C, Groups]) -> tuple[C, Groups]:
-        context, groups = carry
+    def next_extension(carry: tuple[C, Groups, _Scout]) -> tuple[C, Groups, _Scout]:
+        context, groups, scout = carry
         parent = jnp.argmax(groups.pending.max(1)).astype(jnp.int32)
         event = jnp.argmax(take(groups.pending, parent)).astype(jnp.int32)
         weight = groups.pending[parent, event]
         groups = replace(groups, pending=groups.pending.at[parent, event].set(0))
-        context, handle, row = extend(
-            context, jax.tree.map(lambda leaf: take(leaf, parent), groups.handle), event
+
+        scouting = weight == 0
+        source, event = select(
+            scouting, scout.next_step(key, groups), (groups.handle_of(parent), event)
         )
+        context, handle, row = extend(context, source, event)
         # Infinite noise means that the event never came again, so the row says nothing.
         sampled, nowhere = jnp.isfinite(row.noise), capacity
-        group = _match(groups, row, alphabet, tolerance)
-        groups = _found(
-            groups,
-            sampled & (group == nowhere),
-            handle,
-            row,
-            parent,
-            event,
-            weight / alphabet.num_actions,
-        )
-        return context, _join(groups, jnp.where(sampled, group, nowhere), row)
+        group = _match(groups, row, alphabet, tolerance * jnp.minimum(groups.count / _FEW, 1))
+        origin = jnp.where(scouting, -1, parent), jnp.where(scouting, -1, event)
+        novel, weight = sampled & (group == nowhere), weight / alphabet.num_actions
+        groups = _found(groups, novel, handle, row, *origin, weight)
+        scout = select(scouting, _Scout(handle, row.events, scout.steps + 1), scout)
+        return context, _join(groups, jnp.where(sampled, group, nowhere), row), scout
 
     groups = _found(
         _empty(handle, row, capacity), True, handle, row, -1, -1, 1 / alphabet.num_actions
     )
-    return jax.lax.while_loop(unfinished, next_extension, (context, groups))
+    start = context, groups, _Scout(handle, row.events, jnp.int32(0))
+    return jax.lax.while_loop(unfinished, next_extension, start)[:2]
 
 
 def _empty(handle: Any, row: Row, capacity: int) -> Groups:

@@ -20,7 +20,8 @@ class StateHistories:
     State 0 is the empty history.
 
     Attributes:
-        parent, event: `[N]`; history n is history `parent[n]` followed by `event[n]`.
+        parent, event: `[N]`; history n is history `parent[n]` followed by `event[n]`. Both are -1
+            for a history that was reached by a random walk.
         vector: `[N, K]`, each one's prediction vector.
         mean, whitening: `[N, K]` and `[N, K, K]`; the mean of its group, and W such that
             WᵀW inverts the group's covariance.
@@ -69,6 +70,7 @@ def state_histories(
 
     initial = jnp.asarray(psr.initial)
     _, groups = discover(
+        jax.random.key(0),
         None,
         initial,
         row(initial),

@@ -12,7 +12,7 @@ from jaxmdp._base.settings import check_settings
 from jaxmdp.psr.alphabet import find_alphabet
 from jaxmdp.psr.conversion import from_pomdp
 from jaxmdp.psr.histories import MAX_HISTORIES, TOLERANCE, check_grouping, state_histories
-from jaxmdp.psr.state_history import ROLLOUTS, SAMPLES, Learned, learn_state_histories
+from jaxmdp.psr.state_history import MAX_RANK, ROLLOUTS, SAMPLES, Learned, learn_state_histories
 from jaxmdp.runner import Model, as_simulator
 from jaxmdp.runner.seeds import Layout, as_key
 
@@ -48,7 +48,7 @@ def _state_history(
     rollouts: int | None = None,
     tolerance: float = TOLERANCE,
     max_histories: int = MAX_HISTORIES,
-    max_rank: int = 32,
+    max_rank: int = MAX_RANK,
 ) -> Learned:
     samples = check_count("samples", samples, 10_000, 2**40)
     check_grouping(tolerance, max_histories)

@@ -142,10 +142,9 @@ def q_learning(
     With so little exploration a low first Q settles for the first policy that pays. So
     `initial` is by default the optimistic max reward / (1 - discount).
     """
-    check_rates(rate=rate, discount=discount, exploration=exploration)
+    check_rates(rate=rate, discount=discount, exploration=exploration, initial=initial)
     if initial is None:
         initial = jnp.max(psr.alphabet.reward) / (1 - discount)
-    check_range("initial", initial, -np.inf, np.inf, "()")
     values = jnp.full((len(histories.successor), psr.alphabet.num_actions), initial, float)
     return QLearning(
         psr.alphabet, HistoryTable(histories.successor), values, rate, discount, exploration
@@ -160,20 +159,28 @@ def cmac(
     rate: Array = 1e-4,
     discount: Array = 0.9,
     exploration: Array = 1.0,
+    initial: Array | None = None,
     bits: int = 16,
 ) -> QLearning:
     """The baseline of James, Singh and Littman (2004): Q-learning on a CMAC for each action.
 
-    The defaults are their settings for 4x3 and shuttle; `rate` is per grid.
+    The defaults are their settings for 4x3 and shuttle; `rate` is per grid. Their first Q is 0.
+    Here it is the median reward / (1 - discount), so that shifting the rewards changes nothing.
     """
-    check_rates(rate=rate, discount=discount, exploration=exploration)
+    check_rates(rate=rate, discount=discount, exploration=exploration, initial=initial)
     sizes = check_count("grids", grids, 1, 1024), check_count("partitions", partitions, 1, 2**16)
     features = Cmac(psr, *sizes, check_count("bits", bits, 1, 24))
-    values = jnp.zeros((2**features.bits, psr.alphabet.num_actions))
+    if initial is None:
+        initial = jnp.median(psr.alphabet.reward) / (1 - discount)
+    values = jnp.full((2**features.bits, psr.alphabet.num_actions), initial / features.grids, float)
     return QLearning(psr.alphabet, features, values, rate, discount, exploration)
 
 
-def check_rates(*, rate: Array = 1, discount: Array = 0, exploration: Array = 0) -> None:
+def check_rates(
+    *, rate: Array = 1, discount: Array = 0, exploration: Array = 0, initial: Array | None = None
+) -> None:
     check_range("rate", rate, 0, 1, "(]")
     check_range("discount", discount, 0, 1, "[)")
     check_range("exploration", exploration, 0, 1)
+    if initial is not None:
+        check_range("initial", initial, -np.inf, np.inf, "()")

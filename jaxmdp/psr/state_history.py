@@ -23,6 +23,7 @@ from jaxmdp.runner import Simulator
 
 ROLLOUTS = 1024
 SAMPLES = 500_000_000
+MAX_RANK = 32
 _MAX_ROUNDS = 16
 # Eq. 3 inverts the core histories' estimates, so these get this many times the rollouts.
 _CORE_REPEATS = 32
@@ -73,7 +74,7 @@ def learn_state_histories(
     rollouts: int = ROLLOUTS,
     tolerance: Array = TOLERANCE,
     max_histories: int = MAX_HISTORIES,
-    max_rank: int = 32,
+    max_rank: int = MAX_RANK,
 ) -> Learned:
     """Run the paper's section 3.2 for one seed. Pure: `jit` and `vmap` it as you like.
 
@@ -97,12 +98,21 @@ def learn_state_histories(
         check_count("max_rank", max_rank, 1, 256),
     )
     budget = jnp.minimum(jnp.asarray(samples / rollouts), 2**30).astype(jnp.int32)
-    reset_key, dice_key = jax.random.split(key)
+    reset_key, dice_key, scout_key = jax.random.split(key, 3)
     root = jax.vmap(simulator.begin)(jax.random.split(reset_key, rollouts))[0]
 
     def next_round(last: _Round) -> _Round:
         bench = Bench.of(simulator, alphabet, last.next_tests)
-        return _round(bench, last.dice, root, last.number, budget, tolerance, max_histories)
+        return _round(
+            jax.random.fold_in(scout_key, last.number),
+            bench,
+            last.dice,
+            root,
+            last.number,
+            budget,
+            tolerance,
+            max_histories,
+        )
 
     def unsettled(last: _Round) -> Array:
         upcoming = Bench.of(simulator, alphabet, last.next_tests)
@@ -135,6 +145,7 @@ def _still_to_pay(bench: Bench, histories: Array) -> Array:
 
 
 def _round(
+    key: Array,
     bench: Bench,
     dice: Dice,
     root: Any,
@@ -152,6 +163,7 @@ def _round(
         return dice, particles, Row(shares, 1 / distinct.astype(jnp.float32))
 
     dice, groups = discover(
+        key,
         *observe(dice, root, jnp.int32(rollouts)),
         lambda *history: observe(*bench.condition(*history)),
         lambda dice, count: dice.sweeps + _still_to_pay(bench, count + 1) <= limit,
@@ -181,7 +193,7 @@ def _estimate(
 
     def one(index: Array, carry: tuple[Dice, Array]) -> tuple[Dice, Array]:
         slot = index % count
-        particles = jax.tree.map(lambda leaf: take(leaf, take(histories, slot)), groups.handle)
+        particles = groups.handle_of(take(histories, slot))
         dice, shares = bench.shares(carry[0], particles)
         return dice, carry[1].at[slot].add(shares)
 

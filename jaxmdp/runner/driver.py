@@ -104,7 +104,7 @@ def _check_costs(totals: np.ndarray, stops: np.ndarray) -> None:
         stop, seed = first_index(bad)
         raise ValueError(
             f"in seed {seed}, by step {stops[stop]}, the agent took a forbidden or unknown "
-            "action, or the simulator gave a cost that is not finite"
+            "action, or the simulator gave an unknown observation or a cost that is not finite"
         )
 
 

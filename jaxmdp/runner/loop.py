@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxmdp._base import Array, entry, pytree
 from jaxmdp.runner.contract import Agent, PeriodicAgent, Transition
 from jaxmdp.runner.sampling import key_of, stream_of, words_at
-from jaxmdp.runner.simulator import Simulator
+from jaxmdp.runner.simulator import Simulator, as_index
 
 # Costs are summed plainly over this many steps, then added to the compensated totals.
 _BLOCK_STEPS = 256
@@ -122,7 +122,7 @@ def _run(
         ) -> tuple[tuple, Transition]:
             state, observation, (words, *later), sums = carry
             model_key, agent_key = map(key_of, words)
-            action = _checked(agent.act(seed.agent_state, agent_key, observation))
+            action = as_index("an action", agent.act(seed.agent_state, agent_key, observation))
             step, current = world.simulator.advance(state, model_key, action)
             transition = Transition(observation, action, step.cost, step.observation, step.done)
             sums = [a + b for a, b in zip(sums, _losses(world, transition), strict=True)]
@@ -148,15 +148,6 @@ def _run(
         return replace(seed, totals=tuple(totals))
 
     return jax.lax.fori_loop(jnp.int32(0), -(-stretches // per_block), block, seed)
-
-
-def _checked(action: Array) -> Array:
-    action = jnp.asarray(action)
-    if action.shape or jnp.issubdtype(action.dtype, jnp.inexact):
-        raise ValueError(
-            f"act must return an integer scalar, not {action.dtype}{list(action.shape)}"
-        )
-    return action.astype(jnp.int32)
 
 
 def _losses(world: World, transition: Transition) -> list[Array]:

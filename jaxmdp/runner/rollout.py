@@ -7,11 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, check_count, pytree
+from jaxmdp._base import Array, check_count, check_leaves, pytree
 from jaxmdp.exact.solver import action_gaps, solve, solved_cost
 from jaxmdp.models import MDP
 from jaxmdp.runner.contract import Agent
 from jaxmdp.runner.loop import Seed, World, advance, begin, period_of
+from jaxmdp.runner.seeds import as_key
 from jaxmdp.runner.simulator import Model, as_simulator
 
 Record: TypeAlias = Callable[[Any], Any] | None
@@ -43,7 +44,7 @@ class Run:
 
     @property
     def average_reward(self) -> Array:
-        return -self.average_cost
+        return 0 - self.average_cost
 
 
 def rollout(
@@ -71,7 +72,8 @@ def rollout(
     world = prepare(agent, model)
     stops = schedule(steps, checkpoints, period_of(agent))
     aligned = not (stops % period_of(agent)).any()
-    seed = begin(key, agent, world)
+    agent = jax.tree.map(jnp.asarray, agent)
+    seed = begin(as_key(key), agent, world)
     seed, (totals, records) = visit(seed, agent, world, np.int32(0), stops, aligned, record)
     return summarise(world, stops, totals, seed.agent_state, records)
 
@@ -80,6 +82,10 @@ def prepare(agent: Agent, model: Model) -> World:
     """Check that the two fit, and build the tables that the loop reads."""
     if not isinstance(agent, Agent):
         raise TypeError(f"an agent needs init, act and update methods, which {agent!r} lacks")
+    check_leaves("agent", agent, "register the agent with jax.tree_util.register_dataclass")
+    if not isinstance(period_of(jax.tree.map(np.shape, agent)), int):
+        raise ValueError("an agent's period must be a static int: field(metadata={'static': True})")
+    check_count("period", period_of(agent))
     simulator = as_simulator(model)
     for size in ("num_observations", "num_actions"):
         expected, found = getattr(agent, size, None), getattr(simulator, size)

@@ -47,19 +47,23 @@ class Simulator:
     def begin(self, key: Array) -> tuple[Any, Array]:
         """The first state and observation."""
         state, observation = self.reset(key, *self.args)
-        return state, jnp.asarray(observation, jnp.int32)
+        return state, as_index("an observation", observation)
 
     def advance(self, state: Any, key: Array, action: Array) -> tuple[Step, Array]:
         """One step, reset if it is `done`, and the observation to act on next.
 
-        An action that does not exist costs NaN.
+        An action or observation that does not exist makes the cost NaN.
         """
         known = jnp.clip(action, 0, self.num_actions - 1)
         step = self.step(state, key, known, *self.args)
         if not isinstance(step, Step):
             raise ValueError(f"step must return a jaxmdp.Step, not {type(step).__name__}")
-        cost = jnp.where(action == known, as_float(step.cost)[0], jnp.nan)
-        observation, done = jnp.asarray(step.observation, jnp.int32), jnp.asarray(step.done, bool)
+        observation, done = (
+            as_index("an observation", step.observation),
+            jnp.asarray(step.done, bool),
+        )
+        valid = (action == known) & (observation.astype(jnp.uint32) < self.num_observations)
+        cost = jnp.where(valid, as_float(step.cost)[0], jnp.nan)
         state, current = step.state, observation
         if step.done is not False:
             state, current = select(
@@ -71,6 +75,14 @@ class Simulator:
         """Raise `ValueError` if the sizes make no sense."""
         check_count("num_actions", self.num_actions)
         check_count("num_observations", self.num_observations)
+
+
+def as_index(what: str, value: Array) -> Array:
+    """`value` as an int32 scalar, refused if that would lose anything."""
+    value = jnp.asarray(value)
+    if value.shape or jnp.issubdtype(value.dtype, jnp.inexact):
+        raise ValueError(f"{what} must be an integer scalar, not {value.dtype}{list(value.shape)}")
+    return value.astype(jnp.int32)
 
 
 Model: TypeAlias = MDP | POMDP | Simulator

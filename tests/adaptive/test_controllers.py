@@ -31,14 +31,15 @@ def test_table_1(name):
         )
 
 
-@pytest.mark.parametrize(("scale", "offset"), [(1.0, 0.0), (1e3, 0.0), (1e-3, 0.0), (1.0, -500.0)])
+@pytest.mark.parametrize(("scale", "offset"), [(1.0, 0.0), (1e3, 0.0), (1e-3, 0.0), (1.0, -1e6)])
 def test_the_bias_escapes_the_trap_in_any_unit(scale, offset):
     family = jm.Family(rescaled_trap, 0.05, 0.95, (scale, offset))
     runs = jm.adaptive.compare(
         0, family, 0.8, ["partitioned", "certainty-equivalent"], steps=20_000, seeds=256
     ).runs
+    # The share of time in state 0 is the average cost, free of unit and offset.
     near = {
-        name: np.mean(abs((run.average_cost - offset) / scale - 1 / 1.8) < 0.02)
+        name: np.mean(abs(run.final_state.counts[:, 0].sum((1, 2)) / 20_000 - 1 / 1.8) < 0.02)
         for name, run in runs.items()
     }
     assert near["partitioned"] >= 0.99
@@ -126,8 +127,17 @@ def test_log_likelihood_and_its_slope():
 
 def test_bad_requests_are_refused():
     priced = jm.Family(lambda t: rescaled_trap(t[:1], t[1], 0), [0.1, 1], [0.9, 2])
-    with pytest.raises(ValueError, match=r"theta\[1\] changes the costs but no transition"):
-        jm.adaptive.kumar(priced)
+    mirrored = jm.Family(lambda t: rescaled_trap(t**2, 2 + t[0], 0), -0.9, 0.9)
+    for family in (priced, mirrored):
+        with pytest.raises(ValueError, match="differ in their costs but not in their transitions"):
+            jm.adaptive.kumar(family)
+    masked = jm.Family(
+        lambda t: replace(TRAP.make_mdp(t), allowed=[[True, t[0] > 0.5], [True, True]]), 0.1, 0.9
+    )
+    with pytest.raises(ValueError, match="action 1 is allowed in state 0 depends on theta"):
+        jm.adaptive.partitioned(masked)
+    with pytest.raises(ValueError, match="outside jit"):
+        jax.jit(lambda: jm.adaptive.partitioned(TRAP))()
     with pytest.raises(ValueError, match="another family"):
         jm.adaptive.partitioned(TRAP, cells=jm.adaptive.partition(jm.zoo.li_hu()))
     with pytest.raises(ValueError, match="built for num_actions = 2; the model has 5"):

@@ -71,7 +71,7 @@ def test_a_users_family_and_controller_with_a_sweep():
 
 
 def test_psr_reports_in_the_files_sense(folder):
-    line = "psr costs.pomdp --learner exact --seeds 2 --steps 2000"
+    line = "psr costs.pomdp --learner exact --seeds 2 --steps 2e3"
     answer = json.loads(run(line + " --json --out out").stdout)
     assert (answer["rank"], answer["average_reward"], answer["interaction_steps"]) == (
         [1, 1],
@@ -116,6 +116,8 @@ def test_other_results_are_never_overwritten(folder):
         ("control mine.py:absent --theta 0.7", "mine.py has no function 'absent'"),
         ("control absent.py:family --theta 0.7", "absent.py: No such file"),
         ("psr bad.pomdp", "bad.pomdp, line 1: '[a]' is not a name"),
+        ("control trap --theta 0.5 --set bias=1x2", "bias must be a number"),
+        ("psr tiger --goal 7", "unknown observation '7'"),
         ("psr tiger --planner best", "unknown planner 'best'"),
         ("psr tiger --set rate=2", "rate must lie in (0, 1]"),
         ("info absent.pomdp", "neither a file nor a built-in model"),

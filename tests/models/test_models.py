@@ -64,6 +64,7 @@ def coin(theta, scale=1.0):
         (jm.Family(coin, 1.0, 0.0), "lower[0] = 1 is above upper[0] = 0"),
         (jm.Family(coin, 0.0, np.inf), "upper[0] (parameter 0) is inf"),
         (jm.Family(lambda t: coin(t if t[0] > 0.5 else t / 2), 0, 1), "cannot be traced by JAX"),
+        (jm.Family(coin, 0, 1, ("text",)), "args[0] is a str, not an array"),
         (jm.Family(lambda t: t, 0, 1), "must return a jaxmdp.MDP"),
     ],
 )

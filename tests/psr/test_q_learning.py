@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
@@ -54,3 +56,12 @@ def test_a_plan_scores_each_checkpoint_of_each_seed():
     np.testing.assert_allclose(
         jm.simulate(1, plan.policy, SWITCH, 100, 3, stacked=True).average_reward, 0.98
     )
+
+
+def test_the_cmac_ignores_an_offset_of_the_rewards():
+    def values(offset):
+        model = replace(SWITCH, reward=SWITCH.reward + offset)
+        agent = jm.psr.cmac(jm.psr.from_pomdp(model), rate=0.005)
+        return jm.simulate(0, agent, model, 100).final_state.values * 20 - offset * 10
+
+    np.testing.assert_allclose(values(3.0), values(0.0), atol=1e-3)

@@ -149,3 +149,30 @@ def test_check_agent_finds_a_fast_path_that_disagrees():
     jm.testing.check_agent(PeriodicGambler(0.5), TRAP)
     with pytest.raises(AssertionError, match="final_state"):
         jm.testing.check_agent(PeriodicGambler(0.5, slip=1), TRAP)
+
+
+def test_malformed_agents_and_simulators_are_explained():
+    class Unregistered(Gambler):
+        pass
+
+    @jax.tree_util.register_dataclass
+    @dataclass(frozen=True)
+    class Traced(PeriodicGambler):
+        period: int = 4
+
+    def showing(observation):
+        return jm.Simulator(
+            lambda key: (0, 0),
+            lambda *_: jm.Step(0, observation, cost=1.0),
+            num_actions=2,
+            num_observations=2,
+        )
+
+    for agent, model, message in [
+        (Unregistered(0.5), TRAP, "register_dataclass"),
+        (Traced(0.5), TRAP, "period must be a static int"),
+        (Gambler(0.5), showing(2), "unknown observation"),
+        (Gambler(0.5), showing(0.7), "an observation must be an integer scalar"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            jm.simulate(0, agent, model, 10)
