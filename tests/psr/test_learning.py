@@ -102,8 +102,8 @@ def test_continuous_rewards_are_refused():
         jm.psr.learn(0, jm.Simulator(lambda key: (0, 0), step, num_actions=1, num_observations=1))
 
 
-@pytest.mark.parametrize("drift", [1.0, 0.6])
-def test_states_behind_look_alikes_are_found(drift):
+@pytest.mark.parametrize(("drift", "rollouts"), [(1.0, None), (0.6, 8192)])
+def test_states_behind_look_alikes_are_found(drift, rollouts):
     """A blind corridor that pays at its far end; action 1 goes back to its start."""
     forward = drift * np.roll(np.eye(5), 1, 1) + (1 - drift) * np.eye(5)
     transition = np.stack([forward, np.eye(5)[[0] * 5]], 1)
@@ -111,5 +111,5 @@ def test_states_behind_look_alikes_are_found(drift):
         transition, np.ones((5, 2, 1)), np.eye(5)[4, :, None] * [1, 0], np.eye(5)[0]
     )
     assert jm.psr.from_pomdp(corridor).rank == 5
-    assert jm.psr.learn(0, corridor, seeds=2).rank.tolist() == [5, 5]
+    assert jm.psr.learn(0, corridor, seeds=2, rollouts=rollouts).rank.tolist() == [5, 5]
     assert jm.psr.learn(0, corridor, "exact").histories.count[0] >= 5
