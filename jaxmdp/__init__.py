@@ -1,14 +1,20 @@
 """Control finite Markov processes that you do not fully know."""
 
-from jaxmdp import adaptive, io, psr, report, testing, zoo
+from jaxmdp import adaptive, io, psr, report, sensitivity, testing, zoo
 from jaxmdp.exact import (
+    DiscountedSolution,
     Evaluation,
+    FiniteSolution,
     Solution,
     action_gaps,
     average_cost,
     evaluate,
+    evaluate_discounted,
+    evaluate_finite,
     optimal_cost,
     solve,
+    solve_discounted,
+    solve_finite,
     stationary_distribution,
 )
 from jaxmdp.models import MDP, POMDP, Family, validate
@@ -28,8 +34,10 @@ __all__ = [
     "MDP",
     "POMDP",
     "Agent",
+    "DiscountedSolution",
     "Evaluation",
     "Family",
+    "FiniteSolution",
     "PeriodicAgent",
     "Run",
     "Simulator",
@@ -41,13 +49,18 @@ __all__ = [
     "as_simulator",
     "average_cost",
     "evaluate",
+    "evaluate_discounted",
+    "evaluate_finite",
     "io",
     "optimal_cost",
     "psr",
     "report",
     "rollout",
+    "sensitivity",
     "simulate",
     "solve",
+    "solve_discounted",
+    "solve_finite",
     "stationary_distribution",
     "testing",
     "validate",

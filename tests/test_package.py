@@ -10,7 +10,7 @@ LAYERS = [
     {"_base"},
     {"models"},
     {"exact"},
-    {"runner"},
+    {"runner", "sensitivity"},
     {"adaptive", "psr", "zoo", "testing"},
     {"io", "report"},
     {"cli"},
@@ -50,5 +50,5 @@ def test_import_is_light_and_starts_no_backend():
 
 def test_every_public_name_is_in_the_manual():
     manual = (PACKAGE.parent / "docs" / "api.md").read_text("utf-8")
-    modules = [jm, jm.adaptive, jm.psr, jm.zoo, jm.io, jm.report, jm.testing]
+    modules = [jm, jm.adaptive, jm.psr, jm.sensitivity, jm.zoo, jm.io, jm.report, jm.testing]
     assert [name for module in modules for name in module.__all__ if f"{name}`" not in manual] == []

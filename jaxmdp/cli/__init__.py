@@ -8,6 +8,8 @@ import typer
 from jaxmdp.cli.control import control
 from jaxmdp.cli.info import info
 from jaxmdp.cli.psr import psr
+from jaxmdp.cli.sensitivity import sensitivity
+from jaxmdp.cli.solve import solve
 
 app = typer.Typer(
     help="Control finite Markov processes that you do not fully know.",
@@ -16,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (control, psr, info):
+for command in (control, psr, solve, sensitivity, info):
     app.command()(command)
 
 

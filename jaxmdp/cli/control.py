@@ -5,19 +5,14 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from jaxmdp import report, zoo
+from jaxmdp import report
 from jaxmdp.adaptive import CONTROLLERS, Comparison, compare
 from jaxmdp.cli import inputs, outputs
 from jaxmdp.models.family import describe
 
 
 def control(
-    family: Annotated[
-        str,
-        typer.Argument(
-            metavar="FAMILY", help=f"file.py:function, or one of: {', '.join(zoo.FAMILIES)}."
-        ),
-    ],
+    family: inputs.FamilyName,
     theta: Annotated[
         str, typer.Option(metavar="X[,Y]", help="The true parameter, which no controller sees.")
     ],

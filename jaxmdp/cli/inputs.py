@@ -14,6 +14,12 @@ from jaxmdp._base import check_choice
 from jaxmdp.io import Labels, ModelFile, read_pomdp
 from jaxmdp.models import Family
 
+FamilyName = Annotated[
+    str,
+    typer.Argument(
+        metavar="FAMILY", help=f"file.py:function, or one of: {', '.join(zoo.FAMILIES)}."
+    ),
+]
 ModelName = Annotated[
     str, typer.Argument(metavar="MODEL", help=f"A .pomdp file, or one of: {', '.join(zoo.POMDPS)}.")
 ]

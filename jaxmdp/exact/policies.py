@@ -1,5 +1,6 @@
 """Checking a policy, and reading a model along it."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -45,16 +46,36 @@ def as_array(values: Array) -> Array:
     return np.asarray(values) if is_concrete(values) else jnp.asarray(values)
 
 
+def is_usable(mdp: MDP, policy: Array) -> Array:
+    """Whether `policy` keeps to the allowed actions of a canonical MDP."""
+    allowed = jnp.asarray(mdp.allowed)
+    if policy.ndim == 2:
+        return (allowed | (policy == 0)).all()
+    return ((policy >= 0) & (policy < mdp.num_actions) & follow(policy, allowed)).all()
+
+
 def under_policy(mdp: MDP, policy: Array) -> MDP:
     """The one-action MDP that `policy` makes of `mdp`; NaN if either is invalid."""
     mdp = mdp.canonical()
-    allowed = jnp.asarray(mdp.allowed)
     if policy.ndim == 2:
         policy = normalise(policy.astype(mdp.cost.dtype))
-        usable = (allowed | (policy == 0)).all()
-    else:
-        usable = ((policy >= 0) & (policy < mdp.num_actions) & follow(policy, allowed)).all()
     # A factor, so that derivatives are NaN too.
-    poison = jnp.where(usable & mdp.is_finite(), 1, jnp.nan)
+    poison = jnp.where(is_usable(mdp, policy) & mdp.is_finite(), 1, jnp.nan)
     chain, cost = follow(policy, mdp.transition), follow(policy, mdp.expected_cost())
     return MDP(chain[:, None], cost[:, None] * poison)
+
+
+def centred(mdp: MDP) -> tuple[MDP, Array]:
+    """A canonical MDP with expected costs `[S, A]` less a typical one, and that cost.
+
+    Rounding then follows the spread of the costs and not their distance from zero.
+    """
+    offset = typical(jnp.where(jnp.asarray(mdp.allowed), mdp.expected_cost(), jnp.inf).min(-1))
+    return MDP(
+        mdp.transition, MDP(mdp.transition, mdp.cost - offset).expected_cost(), mdp.allowed
+    ), offset
+
+
+def typical(values: Array) -> Array:
+    """The point of their range nearest to zero: taking it off makes none of them larger."""
+    return jax.lax.stop_gradient(jnp.clip(0, values.min(), values.max()))

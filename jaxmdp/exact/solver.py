@@ -2,7 +2,7 @@
 
 import jax.numpy as jnp
 
-from jaxmdp._base import Array
+from jaxmdp._base import Array, check_count
 from jaxmdp.exact.evaluation import from_start
 from jaxmdp.exact.multichain import Solution, expect
 from jaxmdp.exact.policies import checked_policy
@@ -27,13 +27,21 @@ def solve(mdp: MDP, *, initial: Array | None = None, max_iterations: int | None 
     >>> int(solution.policy[0]), solution.gain.tolist()
     (1, [2.0, 2.0])
     """
+    return optimise(mdp, *starting_point(mdp, initial, max_iterations))
+
+
+def starting_point(
+    mdp: MDP, initial: Array | None, max_iterations: int | None
+) -> tuple[Array | None, int]:
+    """Check a request to solve, and give its first policy and its limit on iterations."""
     mdp.check()
     if initial is not None:
         initial = checked_policy(MDP(mdp.transition, mdp.cost), initial)
         if initial.ndim != 1:
             raise ValueError("initial must be a deterministic policy, of shape [states]")
-    limit = 100 + 4 * mdp.num_states if max_iterations is None else max_iterations
-    return optimise(mdp, initial, limit)
+    if max_iterations is None:
+        return initial, 100 + 4 * mdp.num_states
+    return initial, check_count("max_iterations", max_iterations)
 
 
 def optimal_cost(mdp: MDP) -> Array:

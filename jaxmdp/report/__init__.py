@@ -1,6 +1,13 @@
 """Summaries, plots and a progress bar."""
 
-from jaxmdp.report.plots import new_axes, plot_band, plot_estimates, plot_regret, plot_rewards
+from jaxmdp.report.plots import (
+    new_axes,
+    plot_band,
+    plot_estimates,
+    plot_regret,
+    plot_rewards,
+    plot_sensitivity,
+)
 from jaxmdp.report.statistics import format_mean, mean_interval
 from jaxmdp.report.terminal import print_table, progress_bar
 
@@ -12,6 +19,7 @@ __all__ = [
     "plot_estimates",
     "plot_regret",
     "plot_rewards",
+    "plot_sensitivity",
     "print_table",
     "progress_bar",
 ]

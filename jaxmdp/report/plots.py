@@ -11,6 +11,7 @@ from jaxmdp._base import Array
 from jaxmdp.adaptive import Comparison
 from jaxmdp.psr import Plan
 from jaxmdp.report.statistics import mean_interval
+from jaxmdp.sensitivity import Analysis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,6 +63,32 @@ def plot_rewards(
     for name, plan in plans.items():
         plot_band(plan.checkpoints, plan.rewards, name, axes)
     axes.set(xlabel="steps of training", ylabel="reward per step")
+    return axes
+
+
+def plot_sensitivity(analysis: Analysis, parameter: int = 0, axes: Axes | None = None) -> Axes:
+    """J* along one parameter, the cost of keeping the policy, and the switches of policy."""
+    axes, line = axes or new_axes(), analysis.profiles[parameter]
+    switches = line.switches.theta[:, parameter]
+    if len(switches):
+        transform = axes.get_xaxis_transform()
+        axes.vlines(
+            switches,
+            0,
+            1,
+            transform=transform,
+            color="0.85",
+            linewidth=0.8,
+            label="the policy switches",
+        )
+    axes.plot(line.values, line.optimal_cost, label="optimal cost")
+    axes.plot(line.values, line.kept_cost, "--", label="cost of keeping this policy")
+    axes.plot(analysis.theta[parameter], analysis.derivatives.cost, "o", color="black")
+    axes.set(
+        xlabel=f"θ[{parameter}]",
+        ylabel="average cost" if analysis.discount is None else "discounted cost",
+    )
+    axes.legend(frameon=False)
     return axes
 
 

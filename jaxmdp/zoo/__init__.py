@@ -3,10 +3,20 @@
 from collections.abc import Callable
 
 from jaxmdp.models import POMDP, Family
+from jaxmdp.zoo.classics import inventory, machine_replacement, riverswim
 from jaxmdp.zoo.families import li_hu, queue, trap
+from jaxmdp.zoo.garnets import garnet, garnet_family
 from jaxmdp.zoo.pomdps import cheese, four_by_three, shuttle, tiger
 
-FAMILIES: dict[str, Callable[[], Family]] = {"li-hu": li_hu, "trap": trap, "queue": queue}
+FAMILIES: dict[str, Callable[[], Family]] = {
+    "li-hu": li_hu,
+    "trap": trap,
+    "queue": queue,
+    "riverswim": riverswim,
+    "machine-replacement": machine_replacement,
+    "inventory": inventory,
+    "garnet": garnet_family,
+}
 POMDPS: dict[str, Callable[[], POMDP]] = {
     "cheese": cheese,
     "shuttle": shuttle,
@@ -22,8 +32,13 @@ __all__ = [
     "POMDPS",
     "cheese",
     "four_by_three",
+    "garnet",
+    "garnet_family",
+    "inventory",
     "li_hu",
+    "machine_replacement",
     "queue",
+    "riverswim",
     "shuttle",
     "tiger",
     "trap",

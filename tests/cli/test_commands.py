@@ -129,3 +129,32 @@ def test_bad_input_gets_one_message(line, message):
     assert message in result.stderr
     assert result.stderr.count("\n") == 1
     assert json.loads(result.stdout)["status"] == "error"
+
+
+def test_sensitivity(folder):
+    printed = " ".join(run("sensitivity trap --theta 0.3 --out out").stdout.split())
+    assert "0.05 to 0.5" in printed
+    assert "cannot identify θ along [1]" in printed
+    answer = json.loads((folder / "out/results.json").read_text())
+    assert (answer["optimal_cost"], answer["gradient"]) == (pytest.approx(2 / 3), [0])
+    assert (folder / "out/sensitivity-0.png").exists()
+
+
+def test_solve(folder):
+    (folder / "cycle.mdp").write_text(
+        "values: reward states: 2 actions: go start: 0 T: go 0 1 1 0 R: go : 0 : * 3"
+    )
+    assert "pass --discount or --average" in run("solve cycle.mdp").stderr
+    assert "optimal reward from the start is 1.5" in run("solve cycle.mdp --average").stdout
+    answer = json.loads(run("solve cycle.mdp --discount 0.5 --json").stdout)
+    assert (answer["sense"], answer["value"], answer["converged"]) == ("reward", 4, True)
+
+
+def test_solve_on_the_public_mdps(corpus):
+    for name, values in {
+        "corner.MDP": [0, -0.987654, -0.987654, 0],
+        "zmdp-test12.mdp": [15.789474] * 3 + [0],
+    }.items():
+        assert json.loads(run(f"solve {corpus / name} --json").stdout)["values"] == pytest.approx(
+            values, abs=1e-5
+        )

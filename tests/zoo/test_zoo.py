@@ -43,3 +43,35 @@ def test_li_hu_has_the_papers_entries():
         assert [p[i - 1, u - 1, j - 1] for i, j, u in places] == pytest.approx(
             [value] * 2, abs=1e-6
         )
+
+
+@pytest.mark.parametrize("name", jm.zoo.FAMILIES)
+def test_families_are_valid_and_keep_float32(name, float64):
+    family = jm.zoo.FAMILIES[name]()
+    jm.validate(family)
+    assert name == "garnet" or family(np.float32(family.upper)).transition.dtype == np.float32
+
+
+def test_riverswim_by_detailed_balance():
+    share = np.cumprod([1, 0.6 / 0.05, 7, 7, 7, 0.35 / 0.4])
+    assert jm.optimal_cost(jm.zoo.riverswim()((0.35, 0.05))) == pytest.approx(
+        -share[-1] / share.sum()
+    )
+
+
+def test_machine_replacement_by_renewal():
+    # Replacing at the first wear: 1 / 0.3 free steps, then one that costs 12.
+    mdp = jm.zoo.machine_replacement()((0.25, 0.05))
+    assert jm.average_cost(mdp, [0] + [1] * 9) == pytest.approx(12 / (1 + 1 / 0.3))
+
+
+def test_inventory_kept_full():
+    # Each step orders the last demand, whose mean is 2, if there was any.
+    cost = 4 * (1 - 0.75**8) + 2 * 2 + (8 - 2) - 8 * 2
+    assert jm.average_cost(jm.zoo.inventory()(0.25), np.arange(9)[::-1]) == pytest.approx(
+        cost, abs=1e-5
+    )
+
+
+def test_a_garnet_has_its_branching():
+    assert ((jm.zoo.garnet(1, 12, 3, 4).transition > 0).sum(-1) == 4).all()

@@ -1,0 +1,81 @@
+"""Linear algebra on a tile of small models, which is the *last* axis of every array."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+
+from jaxmdp._base import Array, matmul
+
+# Up to this many states, sums are written out and LAPACK is not worth its call.
+SMALL = 24
+
+Linear = Callable[[Array], Array]
+
+
+def solvers(system: Array) -> tuple[Linear, Linear]:
+    """Solvers for `system` `[S, S, B]` and for its transpose."""
+    return _invert(system) if len(system) <= SMALL else _factor(system)
+
+
+def _invert(system: Array) -> tuple[Linear, Linear]:
+    """By Gauss and Jordan. With one closed class no leading minor is 0, so no row is swapped."""
+
+    def sweep(k: Array, table: Array) -> Array:
+        is_k = (jnp.arange(len(table), dtype=jnp.int32) == k)[:, None]
+        row = jnp.where(is_k, 1, table[k]) / table[k, k]
+        column = jnp.where(is_k, -1, table[:, k])
+        return jnp.where(is_k[:, None] | is_k, 0, table) - column[:, None] * row
+
+    inverse = jax.lax.fori_loop(jnp.int32(0), jnp.int32(len(system)), sweep, system)
+    return lambda b: times(inverse, b), lambda b: times(inverse.swapaxes(0, 1), b)
+
+
+def _factor(system: Array) -> tuple[Linear, Linear]:
+    # Factoring the transpose spares LAPACK, which stores by column, a copy.
+    factors, _, order = jax.lax.linalg.lu(system.T)
+
+    def through(b: Array, lower: bool, transposed: bool) -> Array:
+        return jax.lax.linalg.triangular_solve(
+            factors, b, left_side=True, lower=lower, transpose_a=transposed, unit_diagonal=lower
+        )
+
+    def solve(b: Array) -> Array:
+        permuted = through(through(b.T[..., None], False, True), True, True)[..., 0]
+        return jnp.put_along_axis(permuted, order, permuted, 1, inplace=False, mode="clip").T
+
+    def solve_transposed(b: Array) -> Array:
+        permuted = jnp.take_along_axis(b.T, order, 1, mode="clip")[..., None]
+        return through(through(permuted, True, False), False, False)[..., 0].T
+
+    return solve, solve_transposed
+
+
+def times(matrix: Array, vector: Array) -> Array:
+    """`matrix` `[..., S, B]` times `vector` `[S, B]`."""
+    if len(vector) > SMALL:
+        rows = jnp.moveaxis(matrix.reshape(-1, *vector.shape), -1, 0)
+        return matmul(rows, vector.T[..., None])[..., 0].T.reshape(*matrix.shape[:-2], -1)
+    return sum(matrix[..., j, :] * vector[j] for j in range(len(vector)))
+
+
+def pick(table: Array, policy: Array) -> Array:
+    """The entries of `table` `[S, A, ..., B]` that `policy` `[S, B]` takes."""
+    policy = jnp.expand_dims(policy, range(1, table.ndim - 2))
+    if table.shape[1] > SMALL or len(table) > SMALL:
+        return jnp.take_along_axis(table, policy[:, None], 1, mode="clip")[:, 0]
+    picked = table[:, 0]
+    for action in range(1, table.shape[1]):
+        picked = jnp.where(policy == action, table[:, action], picked)
+    return picked
+
+
+def least_of(values: Array) -> tuple[Array, Array]:
+    """The minimum of `values` `[S, A, B]` over actions, and the first action that attains it."""
+    if values.shape[1] > SMALL:
+        return values.min(1), values.argmin(1).astype(jnp.int32)
+    least, choice = values[:, 0], jnp.zeros(values[:, 0].shape, jnp.int32)
+    for action in range(1, values.shape[1]):
+        lower = values[:, action] < least
+        least, choice = jnp.where(lower, values[:, action], least), jnp.where(lower, action, choice)
+    return least, choice

@@ -1,0 +1,58 @@
+"""What a policy's transitions say about θ."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmdp._base import Array
+from jaxmdp.exact import stationary_distribution
+from jaxmdp.exact.policies import under_policy
+from jaxmdp.models import Family
+from jaxmdp.sensitivity.local import checked
+
+_ROUNDINGS = 64
+
+
+def fisher_information(family: Family, theta: Array, policy: Array) -> Array:
+    """The Fisher information `[D, D]` in one step of a long run of `policy`. Pure.
+
+    It is Σ π(i) Φ(u | i) ∇p ∇pᵀ / p over the possible transitions. After n steps the
+    maximum-likelihood estimate has covariance about its inverse over n.
+
+    >>> from jaxmdp import zoo
+    >>> fisher_information(zoo.trap(), 0.5, [0, 0]).tolist()
+    [[0.0]]
+    """
+    return _information(family, *checked(family, theta, policy, None))
+
+
+def unidentified_directions(family: Family, theta: Array, policy: Array) -> np.ndarray:
+    """Unit vectors `[n, D]` spanning the small changes of θ that `policy` can never notice."""
+    information = np.asarray(fisher_information(family, theta, policy))
+    lower, upper = family.bounds()
+    (free,) = np.nonzero(lower < upper)
+    # In units of the box, so that no parameter's own unit makes it look uninformative.
+    width = (upper - lower)[free]
+    values, vectors = np.linalg.eigh(information[np.ix_(free, free)] * np.outer(width, width))
+    blind = vectors.T[
+        values <= _ROUNDINGS * np.finfo(information.dtype).eps * values.max(initial=0)
+    ]
+    directions = np.zeros((len(blind), len(lower)))
+    directions[:, free] = blind * width
+    sign = np.sign(directions[np.arange(len(blind)), abs(directions).argmax(1)])
+    return directions * (sign / np.linalg.norm(directions, axis=1))[:, None] + 0
+
+
+@jax.jit
+def _information(family: Family, theta: Array, policy: Array) -> Array:
+    mdp = family(theta).canonical()
+    slopes = jax.jacfwd(lambda theta: family(theta).canonical().transition)(theta)
+    followed = under_policy(mdp, policy)
+    share = stationary_distribution(followed.transition[:, 0], mdp.start)
+    taken = (
+        policy if policy.ndim == 2 else jax.nn.one_hot(policy, mdp.num_actions, dtype=share.dtype)
+    )
+    possible = mdp.transition > 0
+    weight = (share[:, None] * taken)[..., None] * possible / jnp.where(possible, mdp.transition, 1)
+    information = jnp.einsum("iuj,iujd,iuje->de", weight, slopes, slopes, precision="highest")
+    return information * jnp.where(jnp.isfinite(followed.cost).all(), 1, jnp.nan)
