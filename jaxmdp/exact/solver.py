@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jaxmdp._base import Array, check_count
 from jaxmdp.exact.evaluation import from_start
 from jaxmdp.exact.multichain import Solution, expect
-from jaxmdp.exact.policies import checked_policy
+from jaxmdp.exact.policies import checked_policy, follow
 from jaxmdp.exact.search import optimise
 from jaxmdp.models import MDP
 
@@ -61,6 +61,8 @@ def action_gaps(mdp: MDP, solution: Solution | None = None) -> Array:
     """
     solution = solve(mdp) if solution is None else solution
     mdp, bias = mdp.canonical(), solution.bias
-    excess = mdp.expected_cost() - solved_cost(mdp, solution)
-    gaps = excess + expect(mdp.transition, bias - bias[:, None])
+    costs = mdp.expected_cost() + expect(mdp.transition, bias - bias[:, None])
+    # Measured from the optimal action, whose gap is then exactly 0 and cannot pile up in a regret.
+    above_mean = solution.gain - solved_cost(mdp, solution)
+    gaps = costs - follow(solution.policy, costs)[:, None] + above_mean[:, None]
     return jnp.where(jnp.asarray(mdp.allowed), gaps, jnp.inf)

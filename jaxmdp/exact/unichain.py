@@ -98,18 +98,22 @@ def _average(chain: Array, cost: Array) -> tuple[Array, Array, Array, Certify]:
         relative = solve(cost)
         return _sum(stationary * cost), relative - _sum(stationary * relative)
 
+    # A second closed class makes the system singular, which an arbitrary vector shows up.
+    probe = np.cos(np.arange(1, size + 1) ** 2)[:, None].astype(cost.dtype)
+    growth = _max(abs(solve(jnp.broadcast_to(probe, cost.shape))))
+
     def certify(error: Array, doubt: Array) -> Array:
         # For any bias at all, the gain is off by the mean error, and no policy is better by
-        # more than the largest doubt. Both must be small beside the costs really paid.
-        allowance = _GAIN_SLACK * jnp.finfo(cost.dtype).eps * _sum(stationary * abs(cost))
-        return (_sum(abs(stationary) * error) <= allowance) & (_max(doubt) <= allowance)
+        # more than the largest doubt. Both must be small beside the costs really paid, and
+        # a stationary probability under `blur` may be mere rounding.
+        eps = jnp.finfo(cost.dtype).eps
+        blur = _ROUNDINGS * eps * jnp.maximum(growth, 1)
+        allowance = _GAIN_SLACK * eps * _sum(jnp.maximum(stationary - blur, 0) * abs(cost))
+        return (_sum((abs(stationary) + blur) * error) <= allowance) & (_max(doubt) <= allowance)
 
     gain, bias = values(cost)
     gain_error, bias_error = values(cost - gain + times(chain, bias) - bias)
-    # A second closed class makes the system singular, which an arbitrary vector shows up.
-    probe = np.cos(np.arange(1, size + 1) ** 2)[:, None].astype(cost.dtype)
-    tame = _max(abs(solve(jnp.broadcast_to(probe, cost.shape)))) <= _BIAS_SLACK
-    return gain + gain_error, bias + bias_error, tame, certify
+    return gain + gain_error, bias + bias_error, growth <= _BIAS_SLACK, certify
 
 
 def _total(chain: Array, cost: Array) -> tuple[Array, Array, Array, Certify]:

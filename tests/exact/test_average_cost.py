@@ -92,6 +92,10 @@ def test_action_gaps_by_hand():
     np.testing.assert_allclose(jm.action_gaps(CYCLE), [[0.5, 0], [0, np.inf]])
 
 
+def test_optimal_actions_have_no_gap_at_all():
+    assert (jm.action_gaps(jm.zoo.queue()([0.31, 0.62])).min(1) == 0).all()
+
+
 def test_stopping_early_is_reported():
     stopped = jm.solve(CYCLE, initial=[0, 0], max_iterations=1)
     assert not stopped.converged
