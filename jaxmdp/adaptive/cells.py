@@ -124,7 +124,7 @@ def _bisect(
         child = np.where(split, nodes + pair, -cells - np.cumsum(~split))
         settled = [array[~split] for array in (lower, upper, centre, policy, cost)]
         levels.append((*settled, axis.astype(np.int32), cut, child.astype(np.int32)))
-        cells += (~split).sum()
+        cells += int((~split).sum())
 
         still_open, above = split[home], points[np.arange(len(points)), axis[home]] >= cut[home]
         points, optima, home = (a[still_open] for a in (points, optima, pair[home] + above))

@@ -69,7 +69,7 @@ def _event_matrices(pomdp: POMDP, start: np.ndarray, rewards: bool) -> tuple[Alp
     arrived = slot if pomdp.successor is None else np.asarray(pomdp.successor)[state, action, slot]
     reached, known = start > 0, 0
     while reached.sum() > known:
-        known = reached.sum()
+        known = int(reached.sum())
         reached[arrived[reached[state]]] = True
     move, seen = np.nonzero(observation[arrived, action] * reached[state, None])
     state, action, slot, arrived = (array[move] for array in (state, action, slot, arrived))
