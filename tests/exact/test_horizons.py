@@ -75,9 +75,7 @@ def test_derivatives_in_theta_and_the_discount():
             mdp, 6, discount=discount
         ).value
 
-    check_grads(
-        values, (np.array([0.3, 0.6]), 0.8), order=2, modes=["rev"], atol=1e-6, rtol=1e-6, eps=1e-6
-    )
+    check_grads(values, (np.array([0.3, 0.6]), 0.8), order=2, atol=1e-6, rtol=1e-6, eps=1e-6)
 
 
 def test_a_finite_horizon_by_hand():
