@@ -17,7 +17,7 @@ from jaxmdp.exact import (
     solve_finite,
     stationary_distribution,
 )
-from jaxmdp.models import MDP, POMDP, Family, validate
+from jaxmdp.models import MDP, POMDP, Family, SparseMDP, validate
 from jaxmdp.runner import (
     Agent,
     PeriodicAgent,
@@ -42,6 +42,7 @@ __all__ = [
     "Run",
     "Simulator",
     "Solution",
+    "SparseMDP",
     "Step",
     "Transition",
     "action_gaps",

@@ -1,6 +1,15 @@
 """Small JAX helpers that every layer uses."""
 
-from jaxmdp._base.arrays import as_float, bisect, entry, first_index, flat_index, matmul, take
+from jaxmdp._base.arrays import (
+    as_float,
+    bisect,
+    entry,
+    first_index,
+    flat_index,
+    matmul,
+    sum_rows,
+    take,
+)
 from jaxmdp._base.batching import any_in_batch, map_in_batches, map_tiles, only_if, select
 from jaxmdp._base.checks import check_choice, check_count, check_leaves, check_range, is_concrete
 from jaxmdp._base.pytrees import Array, pytree, static
@@ -25,5 +34,6 @@ __all__ = [
     "pytree",
     "select",
     "static",
+    "sum_rows",
     "take",
 ]

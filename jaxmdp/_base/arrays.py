@@ -1,13 +1,17 @@
 """Array operations whose JAX defaults are too slow or too loose."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base.pytrees import Array
 
+_MOST_UNROLLED = 16
+
 
 def take(table: Array, index: Array) -> Array:
-    """`table[index]` for an index known to be in range."""
+    """`table[index]`, unchecked: an index out of range gives an arbitrary entry."""
     indexer = jnp.asarray(table).at[index]
     return indexer.get(mode="promise_in_bounds", wrap_negative_indices=False)
 
@@ -34,6 +38,18 @@ def bisect(table: Array, first: Array, length: int, value: Array) -> Array:
         beyond = take(table, position + (half - 1)) <= value
         position, remaining = position + half * beyond.astype(jnp.int32), remaining - half
     return position - first
+
+
+def sum_rows(term: Callable[..., Array], *tables: Array) -> Array:
+    """`term(*tables).sum(-1)`, for an elementwise `term`.
+
+    A short sum is written out, which XLA runs in one pass with no array of terms.
+    """
+    width = tables[0].shape[-1]
+    if width > _MOST_UNROLLED:
+        return term(*tables).sum(-1)
+    first, *rest = (term(*(table[..., k, None] for table in tables)) for k in range(width))
+    return sum(rest, first)[..., 0]
 
 
 def matmul(left: Array, right: Array) -> Array:

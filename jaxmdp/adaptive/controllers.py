@@ -67,7 +67,7 @@ class Controller:
 
     @property
     def num_observations(self) -> int:
-        return self.estimator.likelihood.row.shape[-1]
+        return self.estimator.likelihood.row.shape[-3]
 
     @property
     def num_actions(self) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxmdp._base import Array, check_count, check_range, pytree, static, take
 from jaxmdp.adaptive.likelihood import GridLikelihood
 from jaxmdp.adaptive.optimum import span
-from jaxmdp.models import MDP, Family
+from jaxmdp.models import Family, Process
 from jaxmdp.models.family import describe
 
 MAX_GRID_POINTS = 2**16
@@ -129,5 +129,5 @@ def _refuse_hidden_costs(family: Family, thetas: np.ndarray, likelihood: GridLik
         )
 
 
-def _expected_cost(mdp: MDP) -> Array:
+def _expected_cost(mdp: Process) -> Array:
     return mdp.canonical().expected_cost()

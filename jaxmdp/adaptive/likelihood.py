@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, check_range, flat_index, pytree, take
-from jaxmdp.models import MDP, Family
+from jaxmdp.models import Family, Process, SparseMDP
 from jaxmdp.models._rows import check_shape
 from jaxmdp.runner import Transition
 
@@ -18,11 +18,12 @@ _UNROLL = 32
 def log_likelihood(family: Family, theta: Array, counts: Array) -> Array:
     """Σ n(i, u, j) log p(i, u, j, θ) for `counts` `[S, A, S]`; -inf if they are impossible.
 
-    Differentiable in θ, with no NaN from transitions that have probability 0.
+    Differentiable in θ, with no NaN from transitions that have probability 0. For a sparse
+    family `counts` is `[S, A, K]`, and a next state is counted at its first outcome.
     """
     mdp = family(theta)
     mdp.check()
-    counts, transition = jnp.asarray(counts), mdp.canonical().transition
+    counts, transition = jnp.asarray(counts), _transition(mdp)
     check_shape("counts", counts, transition.shape)
     check_range("counts", counts, 0, np.inf, "[)")
     return (counts.astype(transition.dtype) * jnp.log(jnp.where(counts > 0, transition, 1))).sum()
@@ -37,11 +38,13 @@ class GridLikelihood:
 
     Attributes:
         table: `[rows, G]`.
-        row: int `[S, A, S]`.
+        row: int `[S, A, K]`.
+        successor: that of a sparse family.
     """
 
     table: Array
     row: Array
+    successor: Array | None
 
     @classmethod
     def of(cls, family: Family, thetas: np.ndarray) -> "GridLikelihood":
@@ -61,11 +64,17 @@ class GridLikelihood:
         table, shared = np.unique(logs.astype(np.float32), axis=0, return_inverse=True)
         row = np.full(first.shape, shared[0], np.int32)
         row[varies] = shared[1:]
-        return cls(table, row)
+        mdp = family(thetas[0]).canonical()
+        return cls(table, row, mdp.successor if isinstance(mdp, SparseMDP) else None)
 
     def add(self, scores: Array, counts: Array, seen: Transition) -> tuple[Array, Array]:
         """`scores` `[G]` and `counts` `[S, A, S]` after the transitions `seen` `[n]`."""
-        index = flat_index(counts.shape, seen.observation, seen.action, seen.next_observation)
+        outcome = seen.next_observation
+        if self.successor is not None:
+            outcome = jnp.argmax(
+                self.successor[seen.observation, seen.action] == outcome[:, None], -1
+            )
+        index = flat_index(counts.shape, seen.observation, seen.action, outcome.astype(jnp.int32))
         index = jnp.broadcast_to(index, seen.action.shape)
         tally = counts.reshape(-1).at[index]
         tallied = tally.add(1, mode="promise_in_bounds", wrap_negative_indices=False)
@@ -87,5 +96,5 @@ class GridLikelihood:
         return jax.lax.scan(add_row, jnp.zeros_like(self.table[0]), (per_row, self.table))[0]
 
 
-def _transition(mdp: MDP) -> Array:
-    return mdp.canonical().transition
+def _transition(mdp: Process) -> Array:
+    return mdp.canonical().merged().probability

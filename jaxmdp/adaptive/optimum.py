@@ -1,12 +1,10 @@
 """J* over a family, and the scale of cost that defaults are measured in."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from jaxmdp._base import Array, first_index
 from jaxmdp.exact.solver import solve, solved_cost
-from jaxmdp.models import MDP, Family
+from jaxmdp.models import Family, Process, SparseMDP
 from jaxmdp.models.family import describe
 
 _EPSILON_SHARE = 0.05
@@ -27,6 +25,13 @@ def centred(family: Family) -> tuple[Family, float]:
             raise ValueError(
                 f"whether action {action} is allowed in state {state} depends on theta, "
                 "which a controller does not know"
+            )
+    if isinstance(family(thetas[0]), SparseMDP):
+        first, *others = (family(theta).successor for theta in thetas[:: len(thetas) // 16])
+        if not all(np.array_equal(first, other) for other in others):
+            raise ValueError(
+                "successor depends on theta; list every next state that any theta can reach, "
+                "and let theta set their probabilities"
             )
     cheapest = np.nanmin(_costs(family), 1)
     offset = float(np.clip(0, cheapest.min(), cheapest.max()))
@@ -64,21 +69,21 @@ def _costs(family: Family) -> np.ndarray:
     """The costs at one corner, a row for each state, and NaN where they cannot be met."""
     mdp = family(family.bounds()[0])
     costs = np.array(mdp.cost, float, ndmin=2).reshape(mdp.num_states, mdp.num_actions, -1)
-    possible = np.asarray(mdp.transition) > 0
+    possible = np.asarray(mdp.probability) > 0
     if mdp.allowed is not None:
         possible &= np.asarray(mdp.allowed, bool)[..., None]
     return np.where(possible, costs, np.nan).reshape(mdp.num_states, -1)
 
 
-def _shifted(theta: Array, family: Family, offset: Array) -> MDP:
+def _shifted(theta: Array, family: Family, offset: Array) -> Process:
     mdp = family(theta)
-    return replace(mdp, cost=mdp.cost - offset)
+    return mdp.replace(cost=mdp.cost - offset)
 
 
-def _allowed(mdp: MDP) -> Array:
+def _allowed(mdp: Process) -> Array:
     return mdp.allowed
 
 
-def _optimum(mdp: MDP) -> tuple[Array, Array]:
+def _optimum(mdp: Process) -> tuple[Array, Array]:
     solution = solve(mdp)
     return solved_cost(mdp, solution), solution.policy

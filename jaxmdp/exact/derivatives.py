@@ -4,12 +4,28 @@ With P* the limiting matrix and H the deviation matrix of P, a change dP that ke
 closed classes gives dP* = P* dP H + H dP P* and dH = H dP H - P* dP H² - H² dP P*.
 """
 
-from functools import reduce
+from collections.abc import Callable
+from functools import partial, reduce
 
 import jax
+import jax.numpy as jnp
 
-from jaxmdp._base import Array, matmul
+from jaxmdp._base import Array, any_in_batch, matmul
+from jaxmdp.exact import tiles
 from jaxmdp.exact.elimination import eliminate
+
+# From c and d, the g and an h with (I - P) g = d and g + (I - P) h = c. Linear in both.
+Values = Callable[[Array, Array], tuple[Array, Array]]
+
+
+def tangents(
+    values: Values, change: Callable[[Array], Array], d_cost: Array, gain: Array, bias: Array
+) -> tuple[Array, Array]:
+    """The changes of a chain's `gain` and `bias`, where `change(x)` is dP x."""
+    d_gain, d_relative = values(d_cost + change(bias), change(gain))
+    # The bias has long-run mean zero under the changed chain too.
+    none = jnp.zeros_like(bias)
+    return d_gain, d_relative - values(d_relative + change(values(bias, none)[1]), none)[0]
 
 
 def _product(*factors: Array) -> Array:
@@ -34,19 +50,62 @@ def _matrices_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[tuple,
 
 
 @jax.custom_jvp
-def with_derivatives(chain: Array, cost: Array, gain: Array, bias: Array) -> tuple[Array, Array]:
-    """Make a `gain` and `bias`, however they were found, differentiable in the chain and cost."""
+def with_derivatives(
+    chain: Array, cost: Array, gain: Array, bias: Array, quick: Array
+) -> tuple[Array, Array]:
+    """Make a `gain` and `bias` differentiable in the chain and cost.
+
+    `quick` says that a plain factorisation was accurate enough to find them.
+    """
     return gain, bias
 
 
 @with_derivatives.defjvp
-def _values_jvp(primals: tuple[Array, ...], tangents: tuple[Array, ...]) -> tuple[tuple, tuple]:
+def _values_jvp(primals: tuple, changes: tuple) -> tuple[tuple, tuple]:
     gain, bias = with_derivatives(*primals)
-    limit, deviation = limit_and_deviation(primals[0])
-    d_chain, d_cost = tangents[:2]
-    forcing = d_cost + matmul(d_chain, bias)
-    # Zero unless the gain differs by state; centred so that rounding keeps it so.
-    rerouted = _product(deviation, d_chain, gain - gain[0])
-    d_gain = matmul(limit, forcing) + rerouted
-    d_bias = matmul(deviation, forcing - rerouted) - _product(limit, d_chain, deviation, bias)
-    return (gain, bias), (d_gain, d_bias)
+    (chain, *_, quick), (d_chain, d_cost, *_) = primals, changes
+
+    def change(values: Array) -> Array:
+        # Level values must give exactly 0, whatever the rows of `d_chain` round to.
+        return matmul(d_chain, values - values[0])
+
+    def by_elimination() -> tuple[Array, Array]:
+        return tangents(_eliminated(chain), change, d_cost, gain, bias)
+
+    def by_factors() -> tuple[Array, Array]:
+        return tangents(_factored(chain), change, d_cost, gain, bias)
+
+    if len(chain) <= tiles.SMALL:
+        return (gain, bias), by_elimination()
+    return (gain, bias), jax.lax.cond(any_in_batch(~quick), by_elimination, by_factors)
+
+
+def _eliminated(chain: Array) -> Values:
+    limit, deviation = limit_and_deviation(chain)
+
+    def values(cost: Array, drift: Array) -> tuple[Array, Array]:
+        rerouted = matmul(deviation, drift)
+        return matmul(limit, cost) + rerouted, matmul(deviation, cost - rerouted)
+
+    return values
+
+
+def _factored(chain: Array) -> Values:
+    """For one closed class. The gain takes the place of the last state's bias, which is 0."""
+    last = jnp.arange(len(chain)) == len(chain) - 1
+    system = jnp.where(last, 1, jnp.eye(len(chain), dtype=chain.dtype) - chain)
+    # One model at a time, since batched LAPACK calls on every CPU device can deadlock.
+    one_by_one = jax.custom_batching.sequential_vmap
+    factors = one_by_one(jax.scipy.linalg.lu_factor)(jax.lax.stop_gradient(system))
+    forward, backward = (
+        lambda _, right, trans=trans: one_by_one(partial(jax.scipy.linalg.lu_solve, trans=trans))(
+            factors, right
+        )
+        for trans in (0, 1)
+    )
+
+    def values(cost: Array, _: Array) -> tuple[Array, Array]:
+        stored = jax.lax.custom_linear_solve(partial(matmul, system), cost, forward, backward)
+        return jnp.full_like(cost, stored[-1]), jnp.where(last, 0, stored)
+
+    return values

@@ -2,14 +2,16 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from jaxmdp._base import Array, as_float, is_concrete, matmul, pytree
+from jaxmdp._base import Array, is_concrete, matmul, pytree
+from jaxmdp.exact import methods
 from jaxmdp.exact.derivatives import limit_and_deviation
 from jaxmdp.exact.policies import as_array, checked_policy, under_policy
-from jaxmdp.exact.search import optimise
-from jaxmdp.models import MDP
-from jaxmdp.models._rows import check_rows, check_shape, normalise
-from jaxmdp.models.mdp import start_distribution
+from jaxmdp.exact.sparse import stationary
+from jaxmdp.exact.sparse.chain import Chain
+from jaxmdp.models import MDP, Process
+from jaxmdp.models._rows import check_rows, check_shape, start_distribution
 
 
 @pytree
@@ -23,28 +25,35 @@ class Evaluation:
     bias: Array
 
 
-def stationary_distribution(chain: Array, start: Array | None = None) -> Array:
-    """The long-run share of time `[S]` in each state of `chain` `[S, S]`, from `start`.
+def stationary_distribution(
+    chain: Array | Process, start: Array | None = None, *, policy: Array | None = None
+) -> Array:
+    """The long-run share of time `[S]` in each state of `chain`, from `start`.
 
-    `start` is uniform by default and matters only when the chain has several closed classes.
-    Small probabilities keep their relative accuracy.
+    `chain` is a matrix `[S, S]`, or an MDP under `policy`; one with a single action needs none.
+    `start` is the MDP's own or uniform by default, and matters only when the chain has several
+    closed classes. Small probabilities keep their relative accuracy.
 
     >>> stationary_distribution([[0.0, 1.0], [1.0, 0.0]]).tolist()
     [0.5, 0.5]
     """
-    chain = as_array(chain)
+    mdp = chain if isinstance(chain, Process) else _as_mdp(as_array(chain))
+    mdp = mdp if start is None else mdp.replace(start=as_array(start))
+    mdp.check()
+    if policy is None and mdp.num_actions > 1:
+        raise ValueError(f"the model has {mdp.num_actions} actions, so a policy is needed")
+    policy = np.zeros(mdp.num_states, np.int32) if policy is None else policy
+    return _stationary_distribution(mdp, checked_policy(mdp, policy))
+
+
+def _as_mdp(chain: Array) -> MDP:
     check_shape("chain", chain, (len(chain) if chain.ndim else 1,) * 2)
     if is_concrete(chain):
         check_rows("chain", chain, ("state", "next state"))
-    if start is not None:
-        start = as_array(start)
-        check_shape("start", start, chain.shape[:1])
-        if is_concrete(start):
-            check_rows("start", start, ("state",))
-    return _stationary_distribution(chain, start)
+    return MDP(chain[:, None], np.zeros((len(chain), 1), chain.dtype))
 
 
-def evaluate(mdp: MDP, policy: Array) -> Evaluation:
+def evaluate(mdp: Process, policy: Array) -> Evaluation:
     """The gain and bias of `policy`: int `[S]` actions, or float `[S, A]` probabilities.
 
     Differentiable in the model and in a randomised policy. Under a JAX transform, where
@@ -54,31 +63,27 @@ def evaluate(mdp: MDP, policy: Array) -> Evaluation:
     [2.0, 2.0]
     """
     mdp.check()
-    return _evaluate(mdp, checked_policy(mdp, policy))
+    return Evaluation(*methods.values(mdp, checked_policy(mdp, policy)))
 
 
-def average_cost(mdp: MDP, policy: Array) -> Array:
+def average_cost(mdp: Process, policy: Array) -> Array:
     """J(Φ, θ), the scalar long-run average cost of `policy` from `mdp.start`."""
     return from_start(mdp, evaluate(mdp, policy).gain)
 
 
 @jax.jit
-def from_start(mdp: MDP, gain: Array) -> Array:
+def from_start(mdp: Process, gain: Array) -> Array:
     """The mean of a per-state `gain` under the start distribution."""
     start = start_distribution(mdp.start, mdp.num_states, gain.dtype)
     return gain[0] + matmul(start, gain - gain[0])
 
 
 @jax.jit
-def _stationary_distribution(chain: Array, start: Array | None) -> Array:
-    (chain,) = as_float(chain)
-    chain = normalise(chain)
-    start = start_distribution(start, len(chain), chain.dtype)
-    distribution = matmul(start, limit_and_deviation(chain)[0])
-    return distribution * jnp.where(jnp.isfinite(chain).all(), 1, jnp.nan)
-
-
-@jax.jit
-def _evaluate(mdp: MDP, policy: Array) -> Evaluation:
-    solution = optimise(under_policy(mdp, policy), None, 1)
-    return Evaluation(solution.gain, solution.bias)
+def _stationary_distribution(mdp: Process, policy: Array) -> Array:
+    followed = under_policy(mdp, policy)
+    start = start_distribution(mdp.start, mdp.num_states, followed.cost.dtype)
+    if methods.stays_sparse(mdp):
+        shares = stationary.distribution(Chain.of(followed, None, None), start)
+    else:
+        shares = matmul(start, limit_and_deviation(methods.densified(followed).transition[:, 0])[0])
+    return shares * jnp.where(jnp.isfinite(followed.cost).all(), 1, jnp.nan)

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, check_count, check_range, matmul, pytree
+from jaxmdp._base import Array, check_count, check_range, pytree
 from jaxmdp.exact.policies import as_array, centred, checked_policy, follow, is_usable, typical
-from jaxmdp.models import MDP
+from jaxmdp.models import Process
 from jaxmdp.models._rows import check_shape, normalise
 
 
@@ -21,10 +21,11 @@ class FiniteSolution:
 
 
 def solve_finite(
-    mdp: MDP, horizon: int, *, terminal: Array | None = None, discount: Array = 1.0
+    mdp: Process, horizon: int, *, terminal: Array | None = None, discount: Array = 1.0
 ) -> FiniteSolution:
     """Minimise the cost of `horizon` steps, plus the `terminal` cost `[S]` of the last state.
 
+    >>> from jaxmdp import MDP
     >>> solve_finite(MDP([[[0, 1]], [[1, 0]]], [[1], [3]]), 3).value[0].tolist()
     [5.0, 7.0]
     """
@@ -33,7 +34,7 @@ def solve_finite(
 
 
 def evaluate_finite(
-    mdp: MDP, policies: Array, *, terminal: Array | None = None, discount: Array = 1.0
+    mdp: Process, policies: Array, *, terminal: Array | None = None, discount: Array = 1.0
 ) -> Array:
     """The cost to go `[T + 1, S]` of a policy for each step: int `[T, S]` or float `[T, S, A]`."""
     terminal, policies = _checked(mdp, terminal, discount), as_array(policies)
@@ -49,7 +50,7 @@ def evaluate_finite(
     return _evaluate(mdp, terminal, discount, policies)
 
 
-def _checked(mdp: MDP, terminal: Array | None, discount: Array) -> Array:
+def _checked(mdp: Process, terminal: Array | None, discount: Array) -> Array:
     mdp.check()
     check_range("discount", discount, 0, 1)
     terminal = as_array([0] * mdp.num_states if terminal is None else terminal)
@@ -59,7 +60,7 @@ def _checked(mdp: MDP, terminal: Array | None, discount: Array) -> Array:
 
 
 @jax.jit(static_argnames="horizon")
-def _solve(mdp: MDP, terminal: Array, discount: Array, horizon: int) -> FiniteSolution:
+def _solve(mdp: Process, terminal: Array, discount: Array, horizon: int) -> FiniteSolution:
     mdp = mdp.canonical()
 
     def best(costs: Array, _: Array) -> Array:
@@ -69,7 +70,7 @@ def _solve(mdp: MDP, terminal: Array, discount: Array, horizon: int) -> FiniteSo
 
 
 @jax.jit
-def _evaluate(mdp: MDP, terminal: Array, discount: Array, policies: Array) -> Array:
+def _evaluate(mdp: Process, terminal: Array, discount: Array, policies: Array) -> Array:
     mdp = mdp.canonical()
     if policies.ndim == 3:
         policies = normalise(policies.astype(mdp.cost.dtype))
@@ -79,7 +80,7 @@ def _evaluate(mdp: MDP, terminal: Array, discount: Array, policies: Array) -> Ar
 
 
 def _backwards(
-    mdp: MDP,
+    mdp: Process,
     terminal: Array,
     discount: Array,
     choose: Callable[[Array, Array], Array],
@@ -93,7 +94,7 @@ def _backwards(
         carry: tuple[Array, Array], step: Array
     ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
         relative, level = carry
-        costs = level_mdp.cost + discount * matmul(mdp.transition, relative)
+        costs = level_mdp.cost + discount * mdp.expect(relative)
         policy = choose(costs, step)
         chosen, level = follow(policy, costs), offset + discount * level
         shift = typical(chosen)

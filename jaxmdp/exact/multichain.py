@@ -30,7 +30,7 @@ class Solution:
     residual: Array
 
 
-def expect(transition: Array, pairs: Array) -> Array:
+def _expect(transition: Array, pairs: Array) -> Array:
     """The mean `[S, A]` of `pairs[i, j]` over the next state j."""
     return matmul(transition, pairs[:, :, None])[..., 0]
 
@@ -65,12 +65,12 @@ def _improve(mdp: MDP, policy: Array, iteration: Array) -> tuple[Solution, Array
     # it for ever would not end, so the full error bound is phased in.
     caution = jnp.minimum(1, rounding * 4 ** iteration.astype(dtype))
     by_bias = Differences(by_bias.value, abs(by_bias.value) + caution * by_bias.scale)
-    drift, drift_scale = (expect(mdp.transition, m) for m in (by_gain.value, by_gain.scale))
-    excess = mdp.cost - gain[:, None] + expect(mdp.transition, by_bias.value)
+    drift, drift_scale = (_expect(mdp.transition, m) for m in (by_gain.value, by_gain.scale))
+    excess = mdp.cost - gain[:, None] + _expect(mdp.transition, by_bias.value)
     excess_scale = (
         abs(mdp.cost)
         + matmul(reduced.limit, abs(cost))[:, None]
-        + expect(mdp.transition, by_bias.scale)
+        + _expect(mdp.transition, by_bias.scale)
     )
 
     rivals = jnp.asarray(mdp.allowed) & (jnp.arange(mdp.num_actions) != policy[:, None])

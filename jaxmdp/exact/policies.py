@@ -5,11 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, first_index, is_concrete
-from jaxmdp.models import MDP
+from jaxmdp.models import MDP, Process, SparseMDP
 from jaxmdp.models._rows import check_rows, check_shape, normalise
 
 
-def checked_policy(mdp: MDP, policy: Array) -> Array:
+def checked_policy(mdp: Process, policy: Array) -> Array:
     """`policy` as an array, refused if it does not fit `mdp`."""
     policy = as_array(policy)
     check_shape("policy", policy, (mdp.num_states,), (mdp.num_states, mdp.num_actions))
@@ -46,7 +46,7 @@ def as_array(values: Array) -> Array:
     return np.asarray(values) if is_concrete(values) else jnp.asarray(values)
 
 
-def is_usable(mdp: MDP, policy: Array) -> Array:
+def is_usable(mdp: Process, policy: Array) -> Array:
     """Whether `policy` keeps to the allowed actions of a canonical MDP."""
     allowed = jnp.asarray(mdp.allowed)
     if policy.ndim == 2:
@@ -54,26 +54,32 @@ def is_usable(mdp: MDP, policy: Array) -> Array:
     return ((policy >= 0) & (policy < mdp.num_actions) & follow(policy, allowed)).all()
 
 
-def under_policy(mdp: MDP, policy: Array) -> MDP:
+@jax.jit
+def under_policy(mdp: Process, policy: Array) -> Process:
     """The one-action MDP that `policy` makes of `mdp`; NaN if either is invalid."""
     mdp = mdp.canonical()
     if policy.ndim == 2:
         policy = normalise(policy.astype(mdp.cost.dtype))
     # A factor, so that derivatives are NaN too.
     poison = jnp.where(is_usable(mdp, policy) & mdp.is_finite(), 1, jnp.nan)
-    chain, cost = follow(policy, mdp.transition), follow(policy, mdp.expected_cost())
-    return MDP(chain[:, None], cost[:, None] * poison)
+    cost = follow(policy, mdp.expected_cost())[:, None] * poison
+    if not isinstance(mdp, SparseMDP):
+        return MDP(follow(policy, mdp.probability)[:, None], cost)
+    if policy.ndim == 1:
+        rows = follow(policy, mdp.successor), follow(policy, mdp.probability)
+    else:
+        rows = mdp.successor, policy[..., None] * mdp.probability
+    successor, probability = (row.reshape(mdp.num_states, 1, -1) for row in rows)
+    return SparseMDP(successor, probability, cost)
 
 
-def centred(mdp: MDP) -> tuple[MDP, Array]:
+def centred(mdp: Array) -> tuple[Array, Array]:
     """A canonical MDP with expected costs `[S, A]` less a typical one, and that cost.
 
     Rounding then follows the spread of the costs and not their distance from zero.
     """
-    offset = typical(jnp.where(jnp.asarray(mdp.allowed), mdp.expected_cost(), jnp.inf).min(-1))
-    return MDP(
-        mdp.transition, MDP(mdp.transition, mdp.cost - offset).expected_cost(), mdp.allowed
-    ), offset
+    offset = typical(jnp.where(mdp.allowed, mdp.expected_cost(), jnp.inf).min(-1))
+    return mdp.replace(cost=mdp.replace(cost=mdp.cost - offset).expected_cost(), start=None), offset
 
 
 def typical(values: Array) -> Array:

@@ -1,109 +1,86 @@
-"""Choosing the method: the quick one where it is certified, the general one elsewhere."""
+"""Choosing the method for a dense model: the quick one if it is certified, else the general."""
 
 from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, any_in_batch, map_tiles, pytree, select, static
+from jaxmdp._base import Array, any_in_batch, map_tiles, select
 from jaxmdp.exact import multichain, tiles, unichain
 from jaxmdp.exact.derivatives import with_derivatives
 from jaxmdp.exact.multichain import Solution
-from jaxmdp.exact.policies import centred, follow, under_policy
-from jaxmdp.models import MDP
+from jaxmdp.exact.policies import under_policy
+from jaxmdp.exact.problem import Problem, Start, cheapest, finish, prepare
 
 _TILE_ENTRIES = 2**13
 
 
-@pytree
-class Problem:
-    mdp: MDP
-    initial: Array | None
-    limit: Array
-    ending: bool = static()
-
-
-@jax.jit(static_argnames="ending")
-def optimise(mdp: MDP, initial: Array | None, limit: Array, ending: bool = False) -> Solution:
+def optimise(problem: Problem, ends: bool) -> Solution:
     """The optimal policy, found without derivatives, and its gain and bias with them.
 
-    `ending` promises that every policy ends in the last state, and that it is free.
+    `ends` promises that every policy ends in the last state, and that it is free.
     """
-    found = _search(Problem(jax.lax.stop_gradient(mdp), initial, limit, ending))
-    followed = under_policy(mdp, found.policy)
-    chain, cost = followed.transition[:, 0], followed.cost[:, 0]
-    gain, bias = with_derivatives(chain, cost, found.gain, found.bias)
+    found, quick = _search(ends)(jax.lax.stop_gradient(problem))
+    followed = under_policy(problem.mdp, found.policy)
+    chain, cost = followed.probability[:, 0], followed.cost[:, 0]
+    gain, bias = with_derivatives(chain, cost, found.gain, found.bias, quick)
     return replace(found, gain=gain, bias=bias)
 
 
-@jax.custom_batching.custom_vmap
-def _search(problem: Problem) -> Solution:
-    tile = jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], problem)
-    return jax.tree.map(lambda leaf: leaf[0], _search_tile(tile))
+@cache
+def _search(ends: bool) -> Any:
+    search_tile = partial(_search_tile, ends=ends)
+
+    @jax.custom_batching.custom_vmap
+    def search(problem: Problem) -> tuple[Solution, Array]:
+        tile = jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], problem)
+        return jax.tree.map(lambda leaf: leaf[0], search_tile(tile))
+
+    @search.def_vmap
+    def search_batch(size: int, batched: list[Any], problem: Problem) -> tuple[Any, Any]:
+        found = map_tiles(search_tile, _tile_size(problem.mdp, size), size, batched[0], problem)
+        return found, jax.tree.map(lambda _: True, found)
+
+    return search
 
 
-@_search.def_vmap
-def _search_batch(size: int, batched: list[Any], problem: Problem) -> tuple[Solution, Solution]:
+def _tile_size(mdp: Array, batch: int) -> int:
     """On a CPU, take a batch in tiles that fit the cache; a hard model then slows only its own."""
-    states, actions, tile = problem.mdp.num_states, problem.mdp.num_actions, size
-    if jax.default_backend() == "cpu":
-        # LAPACK gets one model at a time, since batched calls on every CPU device can deadlock.
-        small = states <= tiles.SMALL
-        tile = min(max(_TILE_ENTRIES // (states**2 * actions) // 16 * 16, 16), 256) if small else 1
-    solution = map_tiles(_search_tile, tile, size, batched[0], problem)
-    return solution, jax.tree.map(lambda _: True, solution)
+    if jax.default_backend() != "cpu":
+        return batch
+    # LAPACK gets one model at a time, since batched calls on every CPU device can deadlock.
+    if mdp.num_states > tiles.SMALL:
+        return 1
+    return min(max(_TILE_ENTRIES // (mdp.num_states**2 * mdp.num_actions) // 16 * 16, 16), 256)
 
 
-@jax.jit
-def _search_tile(problems: Problem) -> Solution:
-    mdp, initial, offset, valid = jax.vmap(_prepare)(problems.mdp, problems.initial)
-    limit = problems.limit
-    if len(valid) == 1 and mdp.num_states <= tiles.SMALL:
+@jax.jit(static_argnames="ends")
+def _search_tile(problems: Problem, ends: bool) -> tuple[Solution, Array]:
+    """The solutions, and which of them the quick method found."""
+    start = jax.vmap(prepare)(problems)
+    if len(start.valid) == 1 and start.mdp.num_states <= tiles.SMALL:
         # For one small model, a second method would cost more to compile than it could save.
-        policy = (
-            jnp.where(jnp.asarray(mdp.allowed), mdp.cost, jnp.inf).argmin(-1)
-            if initial is None
-            else initial
-        )
-        found = jax.vmap(multichain.iterate)(mdp, policy.astype(jnp.int32), limit)
+        policy = jax.vmap(cheapest)(start.mdp) if start.policy is None else start.policy
+        found, quick = jax.vmap(multichain.iterate)(start.mdp, policy, problems.limit), ~start.valid
     else:
-        found = _quickly_if_possible(Problem(mdp, initial, limit, problems.ending), valid)
-    return jax.vmap(_finish)(found, offset, valid)
+        found, quick = _quickly_if_possible(start, problems.limit, ends)
+    return jax.vmap(finish)(found, start), quick
 
 
-def _quickly_if_possible(problems: Problem, valid: Array) -> Solution:
-    mdp, initial, limit = problems.mdp, problems.initial, problems.limit
-    tables = mdp.transition, jnp.where(jnp.asarray(mdp.allowed), mdp.cost, jnp.inf), initial
+def _quickly_if_possible(start: Start, limit: Array, ends: bool) -> tuple[Solution, Array]:
+    mdp = start.mdp
+    tables = mdp.transition, jnp.where(mdp.allowed, mdp.cost, jnp.inf), start.policy
     transition, cost, initial = jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 0, -1), tables)
-    quick = unichain.attempt(transition, cost, initial, limit.min(), problems.ending)
+    quick = unichain.attempt(transition, cost, initial, limit.min(), ends)
     bias = quick.bias.T
     gain = jnp.broadcast_to(quick.gain[:, None], bias.shape)
     found = Solution(quick.policy.T, gain, bias, quick.certified, quick.residual)
-    doubtful = valid & ~quick.certified
+    doubtful = start.valid & ~quick.certified
 
     def carefully(found: Solution) -> Solution:
         careful = jax.vmap(multichain.iterate)(mdp, found.policy, jnp.where(doubtful, limit, 0))
         return jax.vmap(select)(doubtful, careful, found)
 
-    return jax.lax.cond(any_in_batch(doubtful.any()), carefully, lambda found: found, found)
-
-
-def _prepare(mdp: MDP, initial: Array | None) -> tuple[MDP, Array | None, Array, Array]:
-    """The centred MDP, a usable `initial`, the cost that was taken off, and validity."""
-    mdp = mdp.canonical()
-    allowed = jnp.asarray(mdp.allowed)
-    costs = jnp.where(allowed, mdp.expected_cost(), jnp.inf)
-    if initial is not None:
-        initial = jnp.clip(initial.astype(jnp.int32), 0, mdp.num_actions - 1)
-        initial = jnp.where(follow(initial, allowed), initial, costs.argmin(-1).astype(jnp.int32))
-    level, offset = centred(mdp)
-    return level, initial, offset, mdp.is_finite()
-
-
-def _finish(found: Solution, offset: Array, valid: Array) -> Solution:
-    valid &= jnp.isfinite(found.bias).all()
-    gain, bias, residual = (
-        jnp.where(valid, x, jnp.nan) for x in (found.gain + offset, found.bias, found.residual)
-    )
-    return Solution(found.policy, gain, bias, found.converged & valid, residual)
+    return jax.lax.cond(any_in_batch(doubtful.any()), carefully, lambda x: x, found), ~doubtful

@@ -2,15 +2,22 @@
 
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, check_count
+from jaxmdp._base import Array, check_count, check_range
 from jaxmdp.exact.evaluation import from_start
-from jaxmdp.exact.multichain import Solution, expect
+from jaxmdp.exact.methods import default_limit, optimise, stays_sparse
+from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import checked_policy, follow
-from jaxmdp.exact.search import optimise
-from jaxmdp.models import MDP
+from jaxmdp.exact.problem import Problem
+from jaxmdp.models import Process
 
 
-def solve(mdp: MDP, *, initial: Array | None = None, max_iterations: int | None = None) -> Solution:
+def solve(
+    mdp: Process,
+    *,
+    initial: Array | None = None,
+    max_iterations: int | None = None,
+    tolerance: Array = 0.0,
+) -> Solution:
     """Minimise the long-run average cost from every state, by Howard's policy iteration.
 
     Periodic, multichain and nearly decomposable models need no option. Derivatives of the
@@ -21,47 +28,55 @@ def solve(mdp: MDP, *, initial: Array | None = None, max_iterations: int | None 
         mdp: the model. Under a JAX transform an invalid one gives NaN and is not `converged`.
         initial: an int `[S]` policy to start from, such as that of a nearby model.
         max_iterations: by default 100 + 4 S.
+        tolerance: a residual, in cost units, at which a large sparse solve may stop. The gain
+            is then off by no more. By default it goes on to rounding.
 
+    >>> from jaxmdp import MDP
     >>> stay_or_cycle = MDP([[[1, 0], [0, 1]], [[1, 0], [1, 0]]], [[2.5, 1], [3, 3]])
     >>> solution = solve(stay_or_cycle)
     >>> int(solution.policy[0]), solution.gain.tolist()
     (1, [2.0, 2.0])
     """
-    return optimise(mdp, *starting_point(mdp, initial, max_iterations))
+    return optimise(checked_problem(mdp, initial, max_iterations, tolerance))
 
 
-def starting_point(
-    mdp: MDP, initial: Array | None, max_iterations: int | None
-) -> tuple[Array | None, int]:
-    """Check a request to solve, and give its first policy and its limit on iterations."""
-    mdp.check()
+def checked_problem(
+    mdp: Process,
+    initial: Array | None,
+    max_iterations: int | None,
+    tolerance: Array,
+    ending: Array | None = None,
+) -> Problem:
+    """A request to solve, refused if it is malformed."""
+    # A large model is searched for its fault only once the solver has found that it has one.
+    mdp.check_shapes() if stays_sparse(mdp) else mdp.check()
+    check_range("tolerance", tolerance, 0, float("inf"), "[)")
     if initial is not None:
-        initial = checked_policy(MDP(mdp.transition, mdp.cost), initial)
+        initial = checked_policy(mdp.replace(allowed=None), initial)
         if initial.ndim != 1:
             raise ValueError("initial must be a deterministic policy, of shape [states]")
-    if max_iterations is None:
-        return initial, 100 + 4 * mdp.num_states
-    return initial, check_count("max_iterations", max_iterations)
+    limit = default_limit(mdp) if max_iterations is None else max_iterations
+    return Problem(mdp, initial, check_count("max_iterations", limit), ending, tolerance)
 
 
-def optimal_cost(mdp: MDP) -> Array:
+def optimal_cost(mdp: Process) -> Array:
     """J*(θ), the scalar least average cost from `mdp.start`; NaN if `solve` did not converge."""
     return solved_cost(mdp, solve(mdp))
 
 
-def solved_cost(mdp: MDP, solution: Solution) -> Array:
+def solved_cost(mdp: Process, solution: Solution) -> Array:
     """J* from a solution already at hand."""
     return from_start(mdp, solution.gain) * jnp.where(solution.converged, 1, jnp.nan)
 
 
-def action_gaps(mdp: MDP, solution: Solution | None = None) -> Array:
+def action_gaps(mdp: Process, solution: Solution | None = None) -> Array:
     """g(i, u) = c(i, u) + Σ p(i, j, u) h(j) - h(i) - J*, as `[S, A]` (Li and Hu, eq. 10).
 
     It is what taking an action once loses against the optimum; infinite if forbidden.
     """
     solution = solve(mdp) if solution is None else solution
     mdp, bias = mdp.canonical(), solution.bias
-    costs = mdp.expected_cost() + expect(mdp.transition, bias - bias[:, None])
+    costs = mdp.expected_cost() + mdp.expect_change(bias)
     # Measured from the optimal action, whose gap is then exactly 0 and cannot pile up in a regret.
     above_mean = solution.gain - solved_cost(mdp, solution)
     gaps = costs - follow(solution.policy, costs)[:, None] + above_mean[:, None]

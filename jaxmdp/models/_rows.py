@@ -5,7 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, first_index, is_concrete
+from jaxmdp._base import Array, first_index, is_concrete, sum_rows
 
 
 def lists_to_arrays(model: Any) -> None:
@@ -26,11 +26,11 @@ def _slack(width: int) -> float:
 
 def normalise(rows: Array) -> Array:
     """Rescale rows to sum to 1. A row that is no distribution becomes NaN."""
-    total = rows.sum(-1, keepdims=True)
     # 1 - p - q can round to just under zero.
     lowest = -4 * jnp.finfo(rows.dtype).eps
-    valid = (abs(total - 1) <= _slack(rows.shape[-1])) & (rows.min(-1, keepdims=True) >= lowest)
-    return jnp.where(rows < 0, 0, rows) / jnp.where(valid, total, jnp.nan)
+    total = sum_rows(lambda entries: jnp.where(entries >= lowest, entries, jnp.nan), rows)
+    valid = abs(total - 1) <= _slack(rows.shape[-1])
+    return jnp.where(rows < 0, 0, rows) / jnp.where(valid, total, jnp.nan)[..., None]
 
 
 def check_shape(name: str, array: Array, *shapes: tuple[int, ...]) -> None:
@@ -70,3 +70,10 @@ def check_rows(name: str, array: Array, axes: tuple[str, ...], where: Array = Tr
     if (bad := (abs(total - 1) > _slack(rows.shape[-1])) & where).any():
         index = first_index(bad)
         raise ValueError(f"{_place(name, index, axes)} sums to {total[index]:.6g}, not 1")
+
+
+def start_distribution(start: Array | None, states: int, dtype: np.dtype) -> Array:
+    """`start` rescaled to sum to 1, or the uniform distribution."""
+    if start is None:
+        return jnp.full(states, 1 / states, dtype)
+    return normalise(jnp.asarray(start, dtype))

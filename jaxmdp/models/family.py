@@ -17,8 +17,8 @@ from jaxmdp._base import (
     pytree,
     static,
 )
+from jaxmdp.models._process import Process, is_valid
 from jaxmdp.models._rows import check_finite
-from jaxmdp.models.mdp import MDP
 
 SURVEY_POINTS = 1024
 MAX_PARAMETERS = 16
@@ -31,13 +31,14 @@ class Family:
 
     `make_mdp` must be traceable by JAX. `args` are leaves, so new values do not retrace.
 
+    >>> from jaxmdp import MDP
     >>> def coin(theta):
     ...     return MDP(jnp.tile(jnp.array([theta[0], 1 - theta[0]]), (2, 1, 1)), [[0], [1]])
     >>> Family(coin, 0.0, 1.0)(0.25).transition[0, 0].tolist()
     [0.25, 0.75]
     """
 
-    make_mdp: Callable[..., MDP] = static()
+    make_mdp: Callable[..., Process] = static()
     lower: Array
     upper: Array
     args: tuple[Any, ...] = ()
@@ -53,7 +54,7 @@ class Family:
     def num_parameters(self) -> int:
         return np.size(self.lower)
 
-    def __call__(self, theta: Array) -> MDP:
+    def __call__(self, theta: Array) -> Process:
         """The MDP at `theta`. A concrete `theta` outside the box is refused."""
         (vector,) = as_float(jnp.atleast_1d(jnp.asarray(theta)))
         if vector.shape != (self.num_parameters,):
@@ -64,8 +65,10 @@ class Family:
         if is_concrete(theta, self.lower, self.upper):
             self._check_inside(np.asarray(theta, vector.dtype).reshape(-1))
         mdp = self.make_mdp(vector, *self.args)
-        if not isinstance(mdp, MDP):
-            raise ValueError(f"make_mdp must return a jaxmdp.MDP, not {type(mdp).__name__}")
+        if not isinstance(mdp, Process):
+            raise ValueError(
+                f"make_mdp must return a jaxmdp.MDP or SparseMDP, not {type(mdp).__name__}"
+            )
         return mdp
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
@@ -94,7 +97,7 @@ class Family:
 
     def map(self, function: Callable[..., Any], thetas: np.ndarray, *rows: np.ndarray) -> Any:
         """`function(self(theta), *row)` for each θ, in compiled batches, as host arrays."""
-        entries = self(thetas[0]).transition.size
+        entries = self(thetas[0]).probability.size
         size = int(np.clip(_ENTRIES_PER_BATCH // entries, 1, 256))
         return map_in_batches(lambda *batch: _map(function, self, *batch), size, thetas, *rows)
 
@@ -114,7 +117,7 @@ class Family:
         thetas = self.survey() if thetas is None else thetas
         self._check_at(thetas[0])
         try:
-            valid = self.map(_is_valid, thetas)
+            valid = self.map(is_valid, thetas)
         except (TypeError, jax.errors.JAXIndexError) as error:
             raise ValueError(
                 "make_mdp cannot be traced by JAX: use jax.numpy on theta, jnp.where in place "
@@ -163,7 +166,3 @@ def describe(theta: Array, digits: int = 6) -> str:
 @jax.jit(static_argnums=0)
 def _map(function: Callable[..., Any], family: Family, thetas: Array, *rows: Array) -> Any:
     return jax.vmap(lambda theta, *row: function(family(theta), *row))(thetas, *rows)
-
-
-def _is_valid(mdp: MDP) -> Array:
-    return mdp.canonical().is_finite()

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxmdp._base import Array, check_count, check_leaves, pytree
 from jaxmdp.exact.solver import action_gaps, solve, solved_cost
-from jaxmdp.models import MDP
+from jaxmdp.models import Process
 from jaxmdp.runner.contract import Agent
 from jaxmdp.runner.loop import Seed, World, advance, begin, period_of
 from jaxmdp.runner.seeds import as_key
@@ -91,13 +91,13 @@ def prepare(agent: Agent, model: Model) -> World:
         expected, found = getattr(agent, size, None), getattr(simulator, size)
         if isinstance(expected, int) and expected != found:
             raise ValueError(f"the agent was built for {size} = {expected}; the model has {found}")
-    if isinstance(model, MDP):
+    if isinstance(model, Process):
         return World(simulator, *_optimum(model))
     return World(simulator, jnp.zeros(()), None)
 
 
 @jax.jit
-def _optimum(mdp: MDP) -> tuple[Array, Array]:
+def _optimum(mdp: Process) -> tuple[Array, Array]:
     solution = solve(mdp)
     return solved_cost(mdp, solution), action_gaps(mdp, solution)
 

@@ -9,9 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, as_float, check_count, entry, pytree, select, static, take
-from jaxmdp.models import MDP, POMDP
-from jaxmdp.models._rows import normalise
-from jaxmdp.models.mdp import start_distribution
+from jaxmdp.models import POMDP, Process, SparseMDP
+from jaxmdp.models._rows import normalise, start_distribution
 from jaxmdp.runner.sampling import Sampler, random_words
 
 
@@ -85,7 +84,7 @@ def as_index(what: str, value: Array) -> Array:
     return value.astype(jnp.int32)
 
 
-Model: TypeAlias = MDP | POMDP | Simulator
+Model: TypeAlias = Process | POMDP | Simulator
 
 
 def as_simulator(model: Model, *, goals: Array | None = None) -> Simulator:
@@ -100,7 +99,7 @@ def as_simulator(model: Model, *, goals: Array | None = None) -> Simulator:
     model.check()
     simulator = model
     if not isinstance(simulator, Simulator):
-        simulator = _from_mdp(simulator) if isinstance(simulator, MDP) else _from_pomdp(simulator)
+        simulator = (_from_mdp if isinstance(simulator, Process) else _from_pomdp)(simulator)
     if goals is None:
         return simulator
     for goal in np.ravel(goals):
@@ -128,11 +127,12 @@ class _Tables:
 
 
 @jax.jit
-def _from_mdp(mdp: MDP) -> Simulator:
+def _from_mdp(mdp: Process) -> Simulator:
     mdp = mdp.canonical()
     usable = jnp.asarray(mdp.allowed) & mdp.is_finite()
     cost = jnp.where(usable[..., None, None], mdp.cost.reshape(*usable.shape, -1, 1), jnp.nan)
-    tables = _Tables(Sampler.of(mdp.start), Sampler.of(mdp.transition), cost)
+    successor = mdp.successor if isinstance(mdp, SparseMDP) else None
+    tables = _Tables(Sampler.of(mdp.start), Sampler.of(mdp.probability), cost, None, successor)
     return _tabular(tables, mdp.num_actions, mdp.num_states)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from jaxmdp._base import Array
 from jaxmdp.exact import stationary_distribution
-from jaxmdp.exact.policies import under_policy
 from jaxmdp.models import Family
 from jaxmdp.sensitivity.local import checked
 
@@ -46,13 +45,11 @@ def unidentified_directions(family: Family, theta: Array, policy: Array) -> np.n
 @jax.jit
 def _information(family: Family, theta: Array, policy: Array) -> Array:
     mdp = family(theta).canonical()
-    slopes = jax.jacfwd(lambda theta: family(theta).canonical().transition)(theta)
-    followed = under_policy(mdp, policy)
-    share = stationary_distribution(followed.transition[:, 0], mdp.start)
+    slopes = jax.jacfwd(lambda theta: family(theta).canonical().merged().probability)(theta)
+    share, probability = stationary_distribution(mdp, policy=policy), mdp.merged().probability
     taken = (
         policy if policy.ndim == 2 else jax.nn.one_hot(policy, mdp.num_actions, dtype=share.dtype)
     )
-    possible = mdp.transition > 0
-    weight = (share[:, None] * taken)[..., None] * possible / jnp.where(possible, mdp.transition, 1)
-    information = jnp.einsum("iuj,iujd,iuje->de", weight, slopes, slopes, precision="highest")
-    return information * jnp.where(jnp.isfinite(followed.cost).all(), 1, jnp.nan)
+    possible = probability > 0
+    weight = (share[:, None] * taken)[..., None] * possible / jnp.where(possible, probability, 1)
+    return jnp.einsum("iuj,iujd,iuje->de", weight, slopes, slopes, precision="highest")

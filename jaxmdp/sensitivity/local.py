@@ -13,7 +13,6 @@ from jaxmdp.exact import (
     solve_discounted,
 )
 from jaxmdp.exact.evaluation import from_start
-from jaxmdp.exact.multichain import expect
 from jaxmdp.exact.policies import checked_policy
 from jaxmdp.models import Family
 
@@ -115,6 +114,6 @@ def gaps_at(family: Family, theta: Array, *, discount: Array | None = None) -> A
     if discount is None:
         return action_gaps(mdp)
     value, mdp = solve_discounted(mdp, discount).value, mdp.canonical()
-    costs = mdp.expected_cost() + discount * expect(mdp.transition, value - value[:, None])
+    costs = mdp.expected_cost() + discount * mdp.expect_change(value)
     costs = jnp.where(jnp.asarray(mdp.allowed), costs, jnp.inf)
     return costs - costs.min(-1, keepdims=True)

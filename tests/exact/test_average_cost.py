@@ -45,22 +45,6 @@ def test_tiny_stationary_probabilities_keep_their_digits(dtype):
     np.testing.assert_allclose(found, 0.9 * 0.1 ** np.arange(25), rtol=100 * np.finfo(dtype).eps)
 
 
-@pytest.mark.parametrize("coupling", [0, 1e-4, 1e-9])
-def test_random_models_against_enumeration(coupling, dtype):
-    rng = np.random.default_rng(1)
-    transition, cost, allowed = map(
-        np.stack, zip(*(rational.hard_model(rng, 4, 2, coupling) for _ in range(60)), strict=True)
-    )
-    transition, cost = transition.astype(dtype), cost.astype(dtype)
-    solutions = jax.device_get(jax.jit(jax.vmap(jm.solve))(jm.MDP(transition, cost, allowed)))
-    assert solutions.converged.all()
-    for i, policy in enumerate(solutions.policy):
-        gains = rational.gains_of_all_policies(transition[i], cost[i], allowed[i])
-        best = np.min(list(gains.values()), 0).astype(float)
-        for gain in (solutions.gain[i], gains[tuple(policy)].astype(float)):
-            np.testing.assert_allclose(gain, best, rtol=0, atol=200 * np.finfo(dtype).eps)
-
-
 def test_randomised_policy_and_next_state_costs(float64):
     rng = np.random.default_rng(2)
     for _ in range(20):

@@ -1,0 +1,1 @@
+"""Solvers for large `SparseMDP`s, in memory proportional to their entries."""

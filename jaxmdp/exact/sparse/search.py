@@ -1,0 +1,52 @@
+"""Choosing the method for a sparse model: sweeps if they converge, and elimination if not."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmdp._base import Array, is_concrete
+from jaxmdp.exact.multichain import Solution
+from jaxmdp.exact.policies import under_policy
+from jaxmdp.exact.problem import Problem, finish, prepare
+from jaxmdp.exact.sparse import iteration, sweeps
+from jaxmdp.exact.sparse.derivatives import with_derivatives
+
+
+def optimise(problem: Problem) -> Solution:
+    """The optimal policy, found without derivatives, and its gain and bias with them."""
+    if not is_concrete(problem, jnp.zeros(())):
+        problem.mdp.check()
+        return _traced(problem)
+    # Called eagerly, a model that mixes fast is spared the compiling of the general method.
+    found, settled = _quickly(problem)
+    if np.isnan(found.residual):
+        problem.mdp.check()
+    return found if settled else _carefully(problem, found)
+
+
+@jax.jit
+def _traced(problem: Problem) -> Solution:
+    found = _search(jax.lax.stop_gradient(problem))
+    return with_derivatives(under_policy(problem.mdp, found.policy), problem.ending, found)
+
+
+# One model at a time, since batched loops would all run as long as the slowest.
+@jax.custom_batching.sequential_vmap
+def _search(problem: Problem) -> Solution:
+    found, settled = _quickly(problem)
+    return jax.lax.cond(settled, lambda _, found: found, _carefully, problem, found)
+
+
+@jax.jit
+def _quickly(problem: Problem) -> tuple[Solution, Array]:
+    start = prepare(problem)
+    found = sweeps.attempt(problem, start)
+    return finish(found, start, problem.ending), found.converged | ~start.valid
+
+
+@jax.jit
+def _carefully(problem: Problem, guess: Solution) -> Solution:
+    start = prepare(problem)
+    policy = guess.policy if start.policy is None else start.policy
+    found = iteration.iterate(start.mdp, problem.ending, policy, problem.limit)
+    return finish(found, start, problem.ending)
