@@ -9,6 +9,7 @@ from functools import partial, reduce
 
 import jax
 import jax.numpy as jnp
+from jax.scipy.linalg import lu_factor, lu_solve
 
 from jaxmdp._base import Array, any_in_batch, matmul
 from jaxmdp.exact import tiles
@@ -96,16 +97,12 @@ def _factored(chain: Array) -> Values:
     system = jnp.where(last, 1, jnp.eye(len(chain), dtype=chain.dtype) - chain)
     # One model at a time, since batched LAPACK calls on every CPU device can deadlock.
     one_by_one = jax.custom_batching.sequential_vmap
-    factors = one_by_one(jax.scipy.linalg.lu_factor)(jax.lax.stop_gradient(system))
-    forward, backward = (
-        lambda _, right, trans=trans: one_by_one(partial(jax.scipy.linalg.lu_solve, trans=trans))(
-            factors, right
-        )
-        for trans in (0, 1)
-    )
+    factors = one_by_one(lambda matrix: lu_factor(matrix))(jax.lax.stop_gradient(system))
+    forward = one_by_one(lambda factors, right: lu_solve(factors, right))
+    backward = one_by_one(lambda factors, right: lu_solve(factors, right, trans=1))
 
     def values(cost: Array, _: Array) -> tuple[Array, Array]:
-        stored = jax.lax.custom_linear_solve(partial(matmul, system), cost, forward, backward)
+        stored = jax.lax.custom_linear_solve(partial(matmul, system), cost, lambda _, b: forward(factors, b), lambda _, b: backward(factors, b))
         return jnp.full_like(cost, stored[-1]), jnp.where(last, 0, stored)
 
     return values

@@ -35,7 +35,8 @@ def test_no_policy_beats_the_solution(coupling, dtype, sparse):
     transition, cost, allowed, gains = models_and_gains(coupling)
     batch = jm.MDP(transition.astype(dtype), cost.astype(dtype), allowed)
     found = jm.solve(side_by_side(batch)) if sparse else jax.vmap(jm.solve)(batch)
-    assert found.converged.all()
+    # There, some biases pass 1e17, and two float32 cannot tell that the policy is the best.
+    assert found.converged.all() != (sparse and dtype == np.float32 and coupling == 1e-9)
     policies = np.reshape(found.policy, (-1, 4)).tolist()
     best = np.array([np.min(list(each.values()), 0) for each in gains], float)
     attained = np.array(

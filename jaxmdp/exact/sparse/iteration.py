@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, pytree
+from jaxmdp._base import Array, pytree, select
 from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import follow
 from jaxmdp.exact.sparse import line, linear
@@ -67,25 +67,17 @@ def _eliminate(chain: Chain, cost: Array) -> Solved:
         return linear.solve(chain, factors, cost)
 
     # Each class's gain; what transient states' gains differ from their home's; and what that
-    # does to the bias. Then the first two again, for the long-run mean of the bias.
-    def stage(carry: tuple, number: Array) -> tuple[tuple, tuple[Array, Array]]:
+    # does to the bias. Then the first two again, to take the long-run mean off the bias.
+    def stage(carry: tuple[Array, Wide], number: Array) -> tuple[tuple[Array, Wide], Solved]:
         right, bias = carry
         found = linear.solve(chain, factors, right)
-        bias += jax.tree.map(
-            lambda part: jnp.where((number == 0) | (number == 2), part, 0), found.bias
-        )
-        rerouting = chain.change(Wide.of(found.gain))
-        following = jnp.select(
-            [number == 1, number == 2], [-found.bias.rounded, bias.rounded], rerouting
-        )
-        part = jnp.where(number % 3 == 0, found.gain, found.bias.rounded)
-        return (following, bias), (part, found.accurate)
+        bias += select(number % 2 == 0, found.bias, Wide.of(jnp.where(number == 3, found.gain, 0)))
+        following = jnp.where(number == 1, -found.bias.rounded, chain.change(Wide.of(found.gain)))
+        return (jnp.where(number == 2, -bias.rounded, following), bias), found
 
     start = cost, Wide.of(jnp.zeros_like(cost))
-    (_, bias), (parts, accurate) = jax.lax.scan(stage, start, jnp.arange(5))
-    return Solved(
-        parts[0] + parts[1], bias + Wide.of(-parts[3]) + Wide.of(-parts[4]), accurate.all()
-    )
+    (_, bias), stages = jax.lax.scan(stage, start, jnp.arange(5))
+    return Solved(stages.gain[0] + stages.bias.rounded[1], bias, stages.accurate.all())
 
 
 def _improve(
@@ -117,7 +109,8 @@ def _improve(
     merit = jnp.where(merit < -doubt, merit, jnp.maximum(merit, doubt))
     merit = jnp.where(own, 0, jnp.where(jnp.where(by_gain, rivals, same_gain), merit, jnp.inf))
     residual = jnp.maximum(jnp.where(rivals, -drift, 0), jnp.where(same_gain, -excess, 0)).max()
-    resolved = ~(same_gain & (excess < noise) & (noise > eps**0.25 * terms)).any()
+    typical = abs(mdp.cost).mean()
+    resolved = ~(same_gain & (excess < noise) & (noise > eps**0.25 * (terms + typical))).any()
     sweeps = jnp.minimum(_FIRST_LOOK << 2 * jnp.minimum(iteration, 8), _LONGEST_LOOK)
     return _look_ahead(mdp.replace(cost=merit), ending, policy, sweeps), residual, resolved
 

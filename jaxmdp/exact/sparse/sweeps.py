@@ -33,6 +33,8 @@ class _Progress:
     sweeps: Array
 
 
+# Compiled apart, since jaxlib 0.10 crashes on an inline reduction whose results go unused.
+@jax.jit
 def greedy(costs: Array) -> tuple[Array, Array]:
     """The least of `costs` `[S, A]` in each state, and the first action that attains it."""
 
