@@ -3,6 +3,7 @@
 import argparse
 import csv
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import jax
@@ -31,14 +32,24 @@ def table(path, title, header, rows):
         csv.writer(file).writerows([header, *rows])
 
 
+@dataclass(frozen=True)
+class Measured:
+    """A result that comes with its own timing."""
+
+    result: object
+    seconds: float
+
+
 def timed(function, repeats=3):
     """The result, the seconds of the first call, and the median seconds of `repeats` more."""
     seconds = []
     for _ in range(1 + repeats):
         begun = time.perf_counter()
         result = jax.block_until_ready(function())
-        seconds.append(time.perf_counter() - begun)
-    return result, seconds[0], float(np.median(seconds[1:]))
+        if not isinstance(result, Measured):
+            result = Measured(result, time.perf_counter() - begun)
+        seconds.append(result.seconds)
+    return result.result, seconds[0], float(np.median(seconds[1:] or seconds))
 
 
 def random_family(states, actions):

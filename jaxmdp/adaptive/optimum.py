@@ -27,7 +27,9 @@ def centred(family: Family) -> tuple[Family, float]:
                 "which a controller does not know"
             )
     if isinstance(family(thetas[0]), SparseMDP):
-        first, *others = (family(theta).successor for theta in thetas[:: len(thetas) // 16])
+        first, *others = (
+            vars(family(theta))["successor"] for theta in thetas[:: len(thetas) // 16]
+        )
         if not all(np.array_equal(first, other) for other in others):
             raise ValueError(
                 "successor depends on theta; list every next state that any theta can reach, "

@@ -8,7 +8,7 @@ import typer
 from jaxmdp import exact, report
 from jaxmdp.cli import inputs, outputs
 from jaxmdp.io import ModelFile
-from jaxmdp.models import MDP
+from jaxmdp.models import Process
 
 _STATES_SHOWN = 20
 
@@ -31,7 +31,7 @@ def solve(
         if average and discount is not None:
             raise ValueError("give --discount or --average, not both")
         file = inputs.load_model(model)
-        if not isinstance(file.model, MDP):
+        if not isinstance(file.model, Process):
             raise ValueError(f"{model} is a POMDP, and solve takes an MDP; try `jaxmdp psr`")
         if not average and discount is None:
             if file.discount in (None, 1):
@@ -45,7 +45,7 @@ def solve(
         outputs.publish({"request": request, **results}, as_json, out)
 
 
-def _results(file: ModelFile, mdp: MDP, discount: float | None) -> dict[str, Any]:
+def _results(file: ModelFile, mdp: Process, discount: float | None) -> dict[str, Any]:
     solution = exact.solve(mdp) if discount is None else exact.solve_discounted(mdp, discount)
     if not solution.converged:
         raise RuntimeError(f"the solver stopped with a residual of {solution.residual:.3g}")

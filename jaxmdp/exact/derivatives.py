@@ -102,7 +102,12 @@ def _factored(chain: Array) -> Values:
     backward = one_by_one(lambda factors, right: lu_solve(factors, right, trans=1))
 
     def values(cost: Array, _: Array) -> tuple[Array, Array]:
-        stored = jax.lax.custom_linear_solve(partial(matmul, system), cost, lambda _, b: forward(factors, b), lambda _, b: backward(factors, b))
+        stored = jax.lax.custom_linear_solve(
+            partial(matmul, system),
+            cost,
+            lambda _, b: forward(factors, b),
+            lambda _, b: backward(factors, b),
+        )
         return jnp.full_like(cost, stored[-1]), jnp.where(last, 0, stored)
 
     return values

@@ -57,20 +57,24 @@ def is_usable(mdp: Process, policy: Array) -> Array:
 @jax.jit
 def under_policy(mdp: Process, policy: Array) -> Process:
     """The one-action MDP that `policy` makes of `mdp`; NaN if either is invalid."""
-    mdp = mdp.canonical()
+    whole = mdp.canonical()
     if policy.ndim == 2:
-        policy = normalise(policy.astype(mdp.cost.dtype))
+        policy = normalise(policy.astype(whole.cost.dtype))
     # A factor, so that derivatives are NaN too.
-    poison = jnp.where(is_usable(mdp, policy) & mdp.is_finite(), 1, jnp.nan)
-    cost = follow(policy, mdp.expected_cost())[:, None] * poison
-    if not isinstance(mdp, SparseMDP):
-        return MDP(follow(policy, mdp.probability)[:, None], cost)
+    poison = jnp.where(is_usable(whole, policy) & whole.is_finite(), 1, jnp.nan)
     if policy.ndim == 1:
-        rows = follow(policy, mdp.successor), follow(policy, mdp.probability)
+        # Picked first and rescaled after, so that derivatives touch only these rows.
+        rows = mdp.replace(allowed=None, start=None)
+        taken = jax.tree.map(lambda table: follow(policy, table)[:, None], rows).canonical()
+    elif isinstance(whole, SparseMDP):
+        outcomes = whole.successor, policy[..., None] * whole.probability
+        successor, probability = (table.reshape(len(policy), 1, -1) for table in outcomes)
+        taken = SparseMDP(successor, probability, follow(policy, whole.expected_cost())[:, None])
     else:
-        rows = mdp.successor, policy[..., None] * mdp.probability
-    successor, probability = (row.reshape(mdp.num_states, 1, -1) for row in rows)
-    return SparseMDP(successor, probability, cost)
+        taken = MDP(
+            *(follow(policy, x)[:, None] for x in (whole.probability, whole.expected_cost()))
+        )
+    return taken.replace(cost=taken.expected_cost() * poison)
 
 
 def centred(mdp: Array) -> tuple[Array, Array]:

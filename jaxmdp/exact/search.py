@@ -71,9 +71,9 @@ def _search_tile(problems: Problem, ends: bool) -> tuple[Solution, Array]:
 
 def _quickly_if_possible(start: Start, limit: Array, ends: bool) -> tuple[Solution, Array]:
     mdp = start.mdp
-    tables = mdp.transition, jnp.where(mdp.allowed, mdp.cost, jnp.inf), start.policy
-    transition, cost, initial = jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 0, -1), tables)
-    quick = unichain.attempt(transition, cost, initial, limit.min(), ends)
+    tables = jnp.where(mdp.allowed, mdp.cost, jnp.inf), start.policy
+    cost, initial = jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 0, -1), tables)
+    quick = unichain.attempt(tiles.Kernels.of(mdp.transition), cost, initial, limit.min(), ends)
     bias = quick.bias.T
     gain = jnp.broadcast_to(quick.gain[:, None], bias.shape)
     found = Solution(quick.policy.T, gain, bias, quick.certified, quick.residual)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, matmul
+from jaxmdp._base import Array, matmul, pytree
+from jaxmdp.exact.policies import follow
 
 # Up to this many states, sums are written out and LAPACK is not worth its call.
 SMALL = 24
@@ -33,7 +34,8 @@ def _invert(system: Array) -> tuple[Linear, Linear]:
 
 def _factor(system: Array) -> tuple[Linear, Linear]:
     # Factoring the transpose spares LAPACK, which stores by column, a copy.
-    factors, _, order = jax.lax.linalg.lu(system.T)
+    factors, swaps, _ = jax.lax.linalg.lu(system.T)
+    order = jax.vmap(_permutation)(swaps)
 
     def through(b: Array, lower: bool, transposed: bool) -> Array:
         return jax.lax.linalg.triangular_solve(
@@ -51,18 +53,53 @@ def _factor(system: Array) -> tuple[Linear, Linear]:
     return solve, solve_transposed
 
 
+def _permutation(swaps: Array) -> Array:
+    """The order that LAPACK's row swaps leave. JAX's own loop takes longer than the factoring."""
+    places = jnp.arange(len(swaps), dtype=jnp.int32)
+
+    def undo(k: Array, source: Array) -> Array:
+        k = len(swaps) - 1 - k
+        other = jax.lax.dynamic_index_in_dim(swaps, k, keepdims=False)
+        return jnp.where(source == k, other, jnp.where(source == other, k, source))
+
+    return jax.lax.fori_loop(jnp.int32(0), jnp.int32(len(swaps)), undo, places)
+
+
+@pytree
+class Kernels:
+    """Transitions `[S, A, S, B]`. Large ones stay `[B, S, A, S]`, which spares a slow copy."""
+
+    table: Array
+
+    @classmethod
+    def of(cls, transition: Array) -> "Kernels":
+        return cls(jnp.moveaxis(transition, 0, -1) if transition.shape[1] <= SMALL else transition)
+
+    def times(self, vector: Array) -> Array:
+        """The mean `[S, A, B]` of `vector` `[S, B]` at the next state."""
+        if len(vector) <= SMALL:
+            return times(self.table, vector)
+        rows = self.table.reshape(len(self.table), -1, len(vector))
+        return jax.vmap(matmul)(rows, vector.T).T.reshape(len(vector), -1, len(rows))
+
+    def pick(self, policy: Array) -> Array:
+        """The chains `[S, S, B]` of `policy` `[S, B]`."""
+        if len(policy) <= SMALL:
+            return pick(self.table, policy)
+        return jnp.moveaxis(jax.vmap(follow)(policy.T, self.table), 0, -1)
+
+
 def times(matrix: Array, vector: Array) -> Array:
     """`matrix` `[..., S, B]` times `vector` `[S, B]`."""
     if len(vector) > SMALL:
-        rows = jnp.moveaxis(matrix.reshape(-1, *vector.shape), -1, 0)
-        return matmul(rows, vector.T[..., None])[..., 0].T.reshape(*matrix.shape[:-2], -1)
+        return matmul(jnp.moveaxis(matrix, -1, 0), vector.T[..., None])[..., 0].T
     return sum(matrix[..., j, :] * vector[j] for j in range(len(vector)))
 
 
 def pick(table: Array, policy: Array) -> Array:
     """The entries of `table` `[S, A, ..., B]` that `policy` `[S, B]` takes."""
     policy = jnp.expand_dims(policy, range(1, table.ndim - 2))
-    if table.shape[1] > SMALL or len(table) > SMALL:
+    if table.shape[1] > SMALL:
         return jnp.take_along_axis(table, policy[:, None], 1, mode="clip")[:, 0]
     picked = table[:, 0]
     for action in range(1, table.shape[1]):

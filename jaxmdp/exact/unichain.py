@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, pytree
-from jaxmdp.exact.tiles import least_of, pick, solvers, times
+from jaxmdp.exact.tiles import Kernels, least_of, pick, solvers, times
 
 _SWEEPS = 3
 _MOST_ITERATIONS = 24
@@ -38,9 +38,9 @@ class Attempt:
 
 
 def attempt(
-    transition: Array, cost: Array, initial: Array | None, limit: Array, ending: bool
+    transition: Kernels, cost: Array, initial: Array | None, limit: Array, ending: bool
 ) -> Attempt:
-    """Solve `transition` `[S, A, S, B]` and `cost` `[S, A, B]`, infinite where forbidden.
+    """Solve `transition` and `cost` `[S, A, B]`, infinite where forbidden.
 
     `ending` promises that every policy ends in the last state, which is free. The bias is then
     a total cost, and it is the bias that must be certified.
@@ -60,22 +60,24 @@ def attempt(
     return jax.lax.while_loop(unfinished, improve, (nothing, policy, jnp.int32(0)))[0]
 
 
-def _first_guess(transition: Array, cost: Array) -> Array:
+def _first_guess(transition: Kernels, cost: Array) -> Array:
     """A few sweeps of value iteration, which cost less than the factorisations they save."""
     values = jax.lax.fori_loop(
         0,
         _SWEEPS * (cost.shape[1] > 1),
-        lambda _, values: least_of(cost + times(transition, values))[0],
+        lambda _, values: least_of(cost + transition.times(values))[0],
         least_of(cost)[0],
     )
-    return least_of(cost + times(transition, values))[1]
+    return least_of(cost + transition.times(values))[1]
 
 
-def _improve(transition: Array, costs: Array, policy: Array, ending: bool) -> tuple[Attempt, Array]:
+def _improve(
+    transition: Kernels, costs: Array, policy: Array, ending: bool
+) -> tuple[Attempt, Array]:
     eps = jnp.finfo(costs.dtype).eps
     cost = pick(costs, policy)
-    gain, bias, tame, certify = (_total if ending else _average)(pick(transition, policy), cost)
-    excess = costs - gain + times(transition, bias) - bias[:, None]
+    gain, bias, tame, certify = (_total if ending else _average)(transition.pick(policy), cost)
+    excess = costs - gain + transition.times(bias) - bias[:, None]
     own = abs(pick(excess, policy))
     rivals = jnp.where(jnp.arange(costs.shape[1])[:, None] == policy[:, None], jnp.inf, excess)
     best, rival = least_of(rivals)
@@ -126,5 +128,5 @@ def _total(chain: Array, cost: Array) -> tuple[Array, Array, Array, Certify]:
         allowance = max(_BIAS_SLACK, eps ** (-1 / 3)) * eps * solve(abs(cost))
         return (abs(solve((error + doubt) * running)) <= allowance).all(0)
 
-    total = solve(cost)
-    return jnp.zeros_like(cost[0]), total, jnp.isfinite(total).all(0), certify
+    value = solve(cost)
+    return jnp.zeros_like(cost[0]), value, jnp.isfinite(value).all(0), certify

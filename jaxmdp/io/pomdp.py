@@ -9,7 +9,7 @@ import numpy as np
 from jaxmdp.io.statements import Preamble, Statement, read_preamble, read_start, read_statements
 from jaxmdp.io.tables import Rows, check_size, fill_rewards, reward_shape, row_sums
 from jaxmdp.io.tokens import Tokens
-from jaxmdp.models import MDP, POMDP
+from jaxmdp.models import MDP, POMDP, SparseMDP
 
 MAX_BYTES = 2**27
 _MAX_DENSE_ENTRIES = 2**22
@@ -35,7 +35,7 @@ class ModelFile:
         discount: None if the file gives none.
     """
 
-    model: POMDP | MDP
+    model: POMDP | MDP | SparseMDP
     labels: Labels
     sense: str
     discount: float | None
@@ -44,7 +44,7 @@ class ModelFile:
 def read_pomdp(path: str | PathLike[str]) -> ModelFile:
     """Read a .pomdp or .mdp file into float64 host arrays.
 
-    Rows that miss 1 by rounding are rescaled. A large POMDP comes back sparse.
+    Rows that miss 1 by rounding are rescaled. A large model comes back sparse.
 
     Raises:
         ValueError: naming the line and the cause, if the file is malformed or too large.
@@ -60,11 +60,11 @@ def read_pomdp(path: str | PathLike[str]) -> ModelFile:
     return ModelFile(_read_model(tokens, preamble), labels, preamble.sense, preamble.discount)
 
 
-def _read_model(tokens: Tokens, preamble: Preamble) -> POMDP | MDP:
+def _read_model(tokens: Tokens, preamble: Preamble) -> POMDP | MDP | SparseMDP:
     states, actions = preamble.states.size, preamble.actions.size
     observations = preamble.observations.size if preamble.observations else 0
     check_size(
-        (states, actions, observations or states),
+        (states, actions, max(observations, 1)),
         "a model of these sizes",
         tokens.fail,
         tokens.position - 1,
@@ -79,10 +79,7 @@ def _read_model(tokens: Tokens, preamble: Preamble) -> POMDP | MDP:
         (rewards.append if statement.table == "R" else tables[statement.table].write)(statement)
 
     full = (states, actions, states, observations)
-    sparse = (
-        bool(observations)
-        and states**2 * actions * reward_shape(rewards, full)[3] > _MAX_DENSE_ENTRIES
-    )
+    sparse = states**2 * actions * max(reward_shape(rewards, full)[3], 1) > _MAX_DENSE_ENTRIES
     transition, successor = _distributions(tokens, preamble, "T", tables["T"], sparse)
     shape = reward_shape(rewards, (*transition.shape, observations))
     check_size(shape, "the rewards", tokens.fail, tokens.position)
@@ -91,6 +88,8 @@ def _read_model(tokens: Tokens, preamble: Preamble) -> POMDP | MDP:
         values = values[..., 0]
     if preamble.sense != ("reward" if observations else "cost"):
         values = 0 - values
+    if not observations and sparse:
+        return SparseMDP(successor, transition, values, start=start)
     if not observations:
         return MDP(transition, values, start=start)
     observation, _ = _distributions(tokens, preamble, "O", tables["O"], False)

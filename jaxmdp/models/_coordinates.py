@@ -13,7 +13,7 @@ MAX_ENTRIES = 2**29
 def pack(
     state: Array, action: Array, next_state: Array, probability: Array, cost: Array
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
-    """`successor`, `probability` and `cost`; and the pairs that have a transition, unless all do."""
+    """`successor`, `probability` and `cost`; and which pairs are listed, unless all are."""
     probability, cost = np.asarray(probability), np.asarray(cost)
     if probability.ndim != 1 or probability.size == 0:
         raise ValueError("probability must be a vector with an entry for each transition")
@@ -26,12 +26,12 @@ def pack(
     next_state = _indices("next_state", next_state, len(probability), limits[0])
     if cost.ndim != 2:
         limits = int(max(state.max(), next_state.max())) + 1, int(action.max()) + 1
-    _check_size(*limits, 1)
+    _check_size(limits, 1)
 
     pair = state.astype(np.int64) * limits[1] + action
     order = np.argsort(pair, kind="stable")
     counts = np.bincount(pair, minlength=limits[0] * limits[1]).reshape(limits)
-    _check_size(*limits, int(counts.max()))
+    _check_size(limits, int(counts.max()))
     filled = np.arange(counts.max()) < counts[..., None]
 
     def padded(values: np.ndarray) -> np.ndarray:
@@ -53,7 +53,8 @@ def _indices(name: str, values: Array, length: int, limit: int) -> np.ndarray:
     return values.astype(np.int32)
 
 
-def _check_size(states: int, actions: int, width: int) -> None:
+def _check_size(shape: tuple[int, ...], width: int) -> None:
+    states, actions = shape
     if states * actions * width > MAX_ENTRIES:
         raise ValueError(
             f"{states:,} states, {actions:,} action(s) and a longest row of {width:,} "

@@ -52,7 +52,7 @@ class Process(ABC):
         """The mean `[S, A]` of `values` `[S]` at the next state."""
 
     def expect_change(self, values: Array) -> Array:
-        """The mean `[S, A]` of what a step adds to `values` `[S]`: exactly 0 where they are level."""
+        """The mean `[S, A]` of what a step adds to `values`: exactly 0 where they are level."""
         return (self.probability * (self.at_outcomes(values) - values[:, None, None])).sum(-1)
 
     def expected_cost(self) -> Array:

@@ -51,8 +51,10 @@ class SparseMDP(Process):
         `cost` is `[S, A]`, or a fifth such vector. Repeated transitions add up. By default
         an action is allowed where it has a transition.
         """
-        *tables, listed = _coordinates.pack(state, action, next_state, probability, cost)
-        mdp = cls(*tables, listed if allowed is None else allowed, start)  # type: ignore[call-arg]
+        successor, probability, cost, listed = _coordinates.pack(
+            state, action, next_state, probability, cost
+        )
+        mdp = cls(successor, probability, cost, listed if allowed is None else allowed, start)
         mdp.check()
         return mdp
 
@@ -68,7 +70,8 @@ class SparseMDP(Process):
 
         One matrix `[S A, S]`, with row `s A + a` for state `s` and action `a`, serves too.
         """
-        return cls.from_coordinates(*_coordinates.of_scipy(matrices, cost), cost, allowed, start)
+        state, action, next_state, probability = _coordinates.of_scipy(matrices, cost)
+        return cls.from_coordinates(state, action, next_state, probability, cost, allowed, start)
 
     @classmethod
     def from_dense(cls, mdp: MDP) -> "SparseMDP":

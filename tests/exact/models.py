@@ -4,6 +4,7 @@ import jax
 import numpy as np
 
 import jaxmdp as jm
+from experiments.benchmark.models import cycle, grid, queue  # noqa: F401
 
 
 def side_by_side(batch):
@@ -27,27 +28,10 @@ def padded(mdp, actions=4, outcomes=5):
     )
 
 
-def queue(states, arrival=0.3, service=(0.2, 0.35, 0.6)):
-    length, service = np.arange(states), np.array(service)
-    successor = np.clip(length[:, None, None] + [[-1, 0, 1]] * len(service), 0, states - 1)
-    rates = np.stack([service, 1 - service - arrival, 0 * service + arrival], -1)
-    return jm.SparseMDP(
-        successor, np.tile(rates, (states, 1, 1)), length[:, None] + 20 * service**2
-    )
-
-
 def shuffled(mdp):
     order = np.random.default_rng(0).permutation(mdp.num_states)
     return jm.SparseMDP(
         np.argsort(order)[mdp.successor[order]], mdp.probability[order], mdp.cost[order]
-    )
-
-
-def cycle(states):
-    """Go one or two places round."""
-    successor = (np.arange(states)[:, None, None] + [[1], [2]]) % states
-    return jm.SparseMDP(
-        successor, np.ones((states, 2, 1)), np.random.default_rng(0).random((states, 2))
     )
 
 
@@ -57,19 +41,6 @@ def corridor(states):
     cost[-1, 0] = 0
     return jm.SparseMDP(
         (np.arange(states)[:, None, None] + [[0], [1]]) % states, np.ones((states, 2, 1)), cost
-    )
-
-
-def grid(side, slip):
-    """Random costs on a slippery floor, so that cheap spots are traps."""
-    places = np.stack(np.divmod(np.arange(side**2), side), -1)[:, None]
-    neighbours = np.clip(places + np.array([[1, 0], [-1, 0], [0, 1], [0, -1]]), 0, side - 1) @ [
-        side,
-        1,
-    ]
-    probability = np.tile(np.eye(4) * (1 - slip) + slip / 4, (side**2, 1, 1))
-    return jm.SparseMDP(
-        neighbours[:, None].repeat(4, 1), probability, np.random.default_rng(0).random((side**2, 4))
     )
 
 

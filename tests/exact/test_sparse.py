@@ -1,4 +1,4 @@
-"""The sparse solvers against the dense ones, which are held to exact arithmetic, and closed forms."""
+"""The sparse solvers against closed forms, and the dense ones that exact arithmetic checks."""
 
 import jax
 import numpy as np

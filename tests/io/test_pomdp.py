@@ -202,3 +202,12 @@ def test_a_damaged_file_gives_a_model_or_a_located_error(read, edits):
         assert re.search(r"model.pomdp(, line 1: |: the . row)", str(error))
     else:
         jm.validate(model)
+
+
+def test_a_large_mdp_comes_back_sparse(tmp_path):
+    moves = "".join(f"T: 0 : {state} : {(state + 1) % 20_000} 1\n" for state in range(20_000))
+    path = tmp_path / "ring.mdp"
+    path.write_text(f"values: cost\nstates: 20000\nactions: 1\n{moves}R: 0 : 7 : 8 5\n")
+    mdp = jm.io.read_pomdp(path).model
+    assert (mdp.successor[7].tolist(), mdp.successor.shape) == ([[8]], (20_000, 1, 1))
+    assert np.flatnonzero(mdp.expected_cost()).tolist() == [7]

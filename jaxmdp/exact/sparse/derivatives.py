@@ -10,7 +10,7 @@ import numpy as np
 from jaxmdp._base import Array, pytree, take
 from jaxmdp.exact.derivatives import Values, tangents
 from jaxmdp.exact.multichain import Solution
-from jaxmdp.exact.sparse import linear
+from jaxmdp.exact.sparse import line, linear
 from jaxmdp.exact.sparse.chain import Chain, Wide
 from jaxmdp.exact.sparse.factors import factorise
 from jaxmdp.exact.sparse.sweeps import MOST_SWEEPS, lazily, settle
@@ -48,11 +48,13 @@ class _System:
     """g + (I - P) h = b, with g stored at each `home`, where h is 0.
 
     A chain that settles within some number of `sweeps` is solved by them; otherwise that is 0.
+    One that `is_line` is solved as a line, and any other by elimination.
     """
 
     chain: Chain
     home: Array
     sweeps: Array
+    is_line: Array
 
     @property
     def is_home(self) -> Array:
@@ -100,23 +102,39 @@ def values_of(chain: Chain) -> Values:
 @jax.custom_batching.sequential_vmap
 @jax.jit
 def _system(chain: Chain) -> _System:
-    dtype = chain.probability.dtype
-    probe = jnp.cos(
-        jnp.arange(len(chain), dtype=dtype) ** 2 % 1021 + jnp.arange(len(chain), dtype=dtype)
-    )
-    _, sweeps, settled = settle(chain, probe, _ROUNDINGS * jnp.finfo(dtype).eps, MOST_SWEEPS)
-    home = jnp.zeros(len(chain), jnp.int32)
+    states, dtype = np.uint32(len(chain)), chain.probability.dtype
+    probe = jnp.cos((jnp.arange(states, dtype=jnp.uint32) ** 2 % 1_000_003).astype(dtype))
+    on_line = linear.solve_line(chain, probe)
+    budget = jnp.where(on_line.accurate, 0, MOST_SWEEPS)
+    _, sweeps, settled = settle(chain, probe, _ROUNDINGS * jnp.finfo(dtype).eps, budget)
+    # With one closed class any state can be the home; on a line, one near the likely states.
+    home = jnp.full(len(chain), jnp.argmin(abs(on_line.bias.high)) * on_line.accurate, jnp.int32)
     if chain.ending is None:
-        home = jax.lax.cond(settled, lambda: home, lambda: factorise(chain).home)
-    return _System(chain, home, jnp.where(settled, sweeps, 0))
+        home = jax.lax.cond(settled | on_line.accurate, lambda: home, lambda: factorise(chain).home)
+    return _System(chain, home, jnp.where(settled, sweeps, 0), on_line.accurate)
 
 
-def _method(by_sweeps: Callable, by_factors: Callable) -> Callable[[_System, Array], Array]:
+def _method(*solvers: Callable[[_System, Array], Array]) -> Callable[[_System, Array], Array]:
+    """One solver from those by sweeps, for a line, and by elimination."""
+
     def solve(system: _System, right: Array) -> Array:
-        choice = jnp.where((right == 0).all(), 0, jnp.where(system.sweeps > 0, 1, 2))
-        return jax.lax.switch(choice, [lambda _, zero: zero, by_sweeps, by_factors], system, right)
+        choice = jnp.argmax(
+            jnp.array([(right == 0).all(), system.sweeps > 0, system.is_line, True])
+        )
+        return jax.lax.switch(choice, [lambda _, zero: zero, *solvers], system, right)
 
     return jax.custom_batching.sequential_vmap(jax.jit(solve))
+
+
+def _walk(system: _System, right: Array) -> Array:
+    gain, bias = line.solve(system.chain, right)
+    if system.chain.ending is not None:
+        return bias.rounded
+    return jnp.where(system.is_home, gain, bias - bias[system.home[0]])
+
+
+def _walk_transposed(system: _System, right: Array) -> Array:
+    return jax.vjp(lambda right: _walk(system, right), right)[1](right)[0]
 
 
 def _sweep(system: _System, right: Array) -> Array:
@@ -147,5 +165,5 @@ def _eliminate_transposed(system: _System, right: Array) -> Array:
     return linear.solve_transposed(system.chain, factorise(system.chain), system.is_home, right)
 
 
-_solve = _method(_sweep, _eliminate)
-_solve_transposed = _method(_sweep_transposed, _eliminate_transposed)
+_solve = _method(_sweep, _walk, _eliminate)
+_solve_transposed = _method(_sweep_transposed, _walk_transposed, _eliminate_transposed)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxmdp._base import Array, pytree, select
 from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import follow
-from jaxmdp.exact.sparse import line, linear
+from jaxmdp.exact.sparse import linear
 from jaxmdp.exact.sparse.chain import Chain, Wide, continuing
 from jaxmdp.exact.sparse.factors import factorise
 from jaxmdp.exact.sparse.linear import Solved
@@ -53,11 +53,7 @@ def iterate(mdp: SparseMDP, ending: Array | None, policy: Array, limit: Array) -
 
 def _evaluate(chain: Chain, cost: Array) -> Solved:
     """The gain, the bias with long-run mean zero, and whether they are accurate."""
-    found = jax.lax.cond(
-        line.is_line(chain),
-        lambda: linear.refine(chain, cost, lambda right, _: line.solve(chain, right), True),
-        lambda: Solved(cost, Wide.of(cost), jnp.array(False)),
-    )
+    found = linear.solve_line(chain, cost)
     return jax.lax.cond(found.accurate, lambda: found, lambda: _eliminate(chain, cost))
 
 

@@ -33,7 +33,9 @@ def solve(chain: Chain, cost: Array) -> tuple[Array, Wide]:
         back, forth, cost = state
         steps, paid = (jnp.where(back > 0, back * x, 0) for x in behind)
         leaving = forth + ending * (1 + steps)
-        passage = (1 + steps) / leaving, (cost + paid) / leaving
+        # Past the likeliest state passages are too long for a float. Those are never used.
+        long = (1 + steps) / leaving
+        passage = long, (cost + paid) * jnp.where(long < jnp.inf, 1 / leaving, 0)
         return passage, (passage, (steps, paid))
 
     # The steps and cost of a passage to the next state, and of the excursions behind each state.
@@ -43,17 +45,17 @@ def solve(chain: Chain, cost: Array) -> tuple[Array, Wide]:
     away, spent = (x[:, 0] + x[::-1, 1] for x in behind)
     share = jnp.nan_to_num(1 / (1 + away))
     root = jnp.argmax(share).astype(jnp.int32)
-    rate = take(share * (cost + spent), root)
+    rate = take(share, root) * take(cost + spent, root)
     gain, at_root = (rate, 0) if chain.ending is None else (0, rate / ending)
 
     def step_out(nearer: Wide, state: tuple[Array, ...]) -> tuple[Wide, Wide]:
-        outside, steps, paid = state
-        rise = paid - steps * (gain + ending * (at_root + nearer.rounded))
-        found = nearer + Wide.of(jnp.where(outside, rise, 0))
+        steps, paid = state
+        found = nearer + Wide.of(paid - steps * (gain + ending * (at_root + nearer.rounded)))
         return found, found
 
     outside = both_ways(states < root, states > root)
-    sides = jax.lax.scan(step_out, Wide.of(zero), (outside, steps, paid), reverse=True)[1]
+    passages = jnp.where(outside, steps, 0), jnp.where(outside, paid, 0)
+    sides = jax.lax.scan(step_out, Wide.of(zero), passages, reverse=True)[1]
     bias = jax.tree.map(lambda x: x[:, 0] + x[::-1, 1], sides)
     level = -matmul(share, bias.high) / share.sum() if chain.ending is None else at_root
     return jnp.full_like(cost, gain), bias + Wide.of(jnp.full_like(cost, level))

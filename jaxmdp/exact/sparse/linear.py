@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxmdp._base import Array, pytree, select
+from jaxmdp.exact.sparse import line
 from jaxmdp.exact.sparse.chain import Chain, Wide
 from jaxmdp.exact.sparse.factors import Factors
 from jaxmdp.exact.sparse.krylov import minimise_residual
@@ -56,11 +57,20 @@ def solve(chain: Chain, factors: Factors, right: Array) -> Solved:
         )
         return factors.solve(preimage, discounted)
 
-    found = refine(chain, right, correct, factors.exact)
+    found = _refine(chain, right, correct, factors.exact)
     return replace(found, accurate=found.accurate | factors.exact)
 
 
-def refine(
+def solve_line(chain: Chain, right: Array) -> Solved:
+    """g, and h with long-run mean zero; not accurate unless the chain is a line of one class."""
+    return jax.lax.cond(
+        line.is_line(chain),
+        lambda: _refine(chain, right, lambda residual, _: line.solve(chain, residual), True),
+        lambda: Solved(right, Wide.of(right), jnp.array(False)),
+    )
+
+
+def _refine(
     chain: Chain, right: Array, correct: Callable[[Array, Array], tuple[Array, Wide]], exact: Array
 ) -> Solved:
     """Add `correct(residual, error)` until each equation holds as well as its terms allow."""

@@ -191,7 +191,7 @@ def _merge(column: Array, weight: Array, onward: Array, added: Array) -> tuple[A
     """The largest entries of the sum of two sparse rows, scaled up to its total."""
     width = column.shape[1]
 
-    def take_in(carry: tuple[Array, Array], entry: tuple[Array, Array]) -> tuple[tuple, None]:
+    def take_in(carry: tuple[Array, Array], entry: tuple) -> tuple[tuple, None]:
         (total, fresh), (next_state, more, own, held) = carry, (x[:, None] for x in entry)
         fresh = jnp.where((onward == own) & (held > 0), 0, fresh)
         return (total + jnp.where((column == next_state) & (weight > 0), more, 0), fresh), None

@@ -133,7 +133,7 @@ def _next_anchor(chain: Chain, anchor: Array, time: Array, values: Array, gain: 
 
 
 def settle(chain: Chain, values: Array, tolerance: Array, budget: Array) -> tuple[Array, ...]:
-    """The level at which `values` settle under the chain, the sweeps taken, and whether they did."""
+    """The level that `values` settle at under the chain, the sweeps taken, and if they did."""
     values, sweeps, settled = _sweep_until(chain, None, values, tolerance, budget)
     return values[0], sweeps, settled
 
