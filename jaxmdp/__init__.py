@@ -17,9 +17,10 @@ from jaxmdp.exact import (
     solve_finite,
     stationary_distribution,
 )
-from jaxmdp.models import MDP, POMDP, Family, SparseMDP, validate
+from jaxmdp.models import MDP, POMDP, Family, Labels, Log, SparseMDP, gaussian_costs, validate
 from jaxmdp.runner import (
     Agent,
+    Online,
     PeriodicAgent,
     Run,
     Simulator,
@@ -28,6 +29,7 @@ from jaxmdp.runner import (
     as_simulator,
     rollout,
     simulate,
+    sweep,
 )
 
 __all__ = [
@@ -38,6 +40,9 @@ __all__ = [
     "Evaluation",
     "Family",
     "FiniteSolution",
+    "Labels",
+    "Log",
+    "Online",
     "PeriodicAgent",
     "Run",
     "Simulator",
@@ -52,6 +57,7 @@ __all__ = [
     "evaluate",
     "evaluate_discounted",
     "evaluate_finite",
+    "gaussian_costs",
     "io",
     "optimal_cost",
     "psr",
@@ -63,6 +69,7 @@ __all__ = [
     "solve_discounted",
     "solve_finite",
     "stationary_distribution",
+    "sweep",
     "testing",
     "validate",
     "zoo",

@@ -1,6 +1,7 @@
 """Small JAX helpers that every layer uses."""
 
 from jaxmdp._base.arrays import (
+    add_at,
     as_float,
     bisect,
     entry,
@@ -10,12 +11,13 @@ from jaxmdp._base.arrays import (
     sum_rows,
     take,
 )
-from jaxmdp._base.batching import any_in_batch, map_in_batches, map_tiles, only_if, select
+from jaxmdp._base.batching import any_in_batch, map_in_batches, map_tiles, only_if, seldom, select
 from jaxmdp._base.checks import check_choice, check_count, check_leaves, check_range, is_concrete
 from jaxmdp._base.pytrees import Array, pytree, static
 
 __all__ = [
     "Array",
+    "add_at",
     "any_in_batch",
     "as_float",
     "bisect",
@@ -32,6 +34,7 @@ __all__ = [
     "matmul",
     "only_if",
     "pytree",
+    "seldom",
     "select",
     "static",
     "sum_rows",

@@ -16,6 +16,11 @@ def take(table: Array, index: Array) -> Array:
     return indexer.get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def add_at(values: Array, index: Array, terms: Array) -> Array:
+    """`values` with `terms` added at an `index` known to be in range."""
+    return values.at[index].add(terms, mode="promise_in_bounds", wrap_negative_indices=False)
+
+
 def flat_index(shape: tuple[int, ...], *indices: Array) -> Array:
     """The position of `indices` in a flattened array. An axis of length 1 broadcasts."""
     position = jnp.int32(0)

@@ -10,6 +10,7 @@ import numpy as np
 from jaxmdp._base.pytrees import Array
 
 T = TypeVar("T")
+_SMALLEST_GROUP = 8
 
 
 @jax.custom_batching.custom_vmap
@@ -37,6 +38,44 @@ def only_if(flag: Array, change: Callable[[T], T], value: T) -> T:
     return jax.lax.cond(
         any_in_batch(flag), lambda old: select(flag, change(old), old), lambda old: old, value
     )
+
+
+def seldom(flag: Array, function: Callable[[Any], T], inputs: Any, otherwise: T) -> T:
+    """`function(inputs)` if `flag`; a batch pays only for the members that need it.
+
+    `function` may not close over traced values.
+    """
+
+    @jax.custom_batching.custom_vmap
+    def call(flag: Array, inputs: Any, otherwise: T) -> T:
+        return jax.lax.cond(flag, lambda: function(inputs), lambda: otherwise)
+
+    @call.def_vmap
+    def in_groups(
+        size: int, batched: list[Any], flag: Array, inputs: Any, otherwise: T
+    ) -> tuple[T, Any]:
+        group = min(size, max(_SMALLEST_GROUP, size // 32))
+
+        def spread(has_axis: bool, leaf: Array) -> Array:
+            return leaf if has_axis else jnp.broadcast_to(leaf, (size, *jnp.shape(leaf)))
+
+        def serve(carry: tuple[Array, T]) -> tuple[Array, T]:
+            waiting, results = carry
+            # Spare places repeat the first member.
+            members = jnp.flatnonzero(waiting, size=group, fill_value=jnp.argmax(waiting))
+            some = jax.tree.map(
+                lambda has, leaf: leaf[members] if has else leaf, batched[1], inputs
+            )
+            axes = jax.tree.map(lambda has: 0 if has else None, batched[1])
+            found = jax.vmap(function, (axes,), axis_size=group)(some)
+            results = jax.tree.map(lambda old, new: old.at[members].set(new), results, found)
+            return waiting.at[members].set(False), results
+
+        start = jax.tree.map(spread, (batched[0], batched[2]), (flag, otherwise))
+        results = jax.lax.while_loop(lambda carry: carry[0].any(), serve, start)[1]
+        return results, jax.tree.map(lambda _: True, results)
+
+    return call(flag, inputs, otherwise)
 
 
 def map_tiles(

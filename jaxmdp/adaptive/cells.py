@@ -1,22 +1,18 @@
 """The ε-partition of a family's parameter box."""
 
-import itertools
-from dataclasses import replace
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, check_count, check_range, pytree, take
-from jaxmdp.adaptive.optimum import centred, default_epsilon, solve_at
-from jaxmdp.exact import average_cost
+from jaxmdp._base import Array, check_choice, check_count, check_range, pytree, static, take
+from jaxmdp.adaptive.bisection import bisect
+from jaxmdp.adaptive.landscape import Landscape
+from jaxmdp.adaptive.probes import Prober
 from jaxmdp.models import Family
-from jaxmdp.models.family import describe
+from jaxmdp.models._rows import check_shape
 
 MAX_FREE_PARAMETERS = 6
-# The bounds are checked at points, so they are held with room for what lies between.
-_MARGIN = 0.95
-_NARROWEST = 2.0**-20
+CAPACITY = 32_768
 
 
 @pytree
@@ -28,6 +24,9 @@ class Partition:
         policy: int `[cells, S]`.
         optimal_cost: `[cells]`, J*(θⱼ).
         epsilon: the accuracy, in cost units.
+        deviation: the worst left side of eqs. 2 and 3, which should be under ε/2.
+        loss: the worst J(Φⱼ, θ) - J*(θ).
+        proved: whether those two are bounds, and not only the worst at the points tried.
         axis, cut, child: the tree of bisections. Node n sends θ on to `child[n]`, or to the
             node after it if `theta[axis[n]] >= cut[n]`. At a leaf, `child` is -1 - cell.
     """
@@ -38,9 +37,12 @@ class Partition:
     policy: Array
     optimal_cost: Array
     epsilon: Array
+    deviation: Array
+    loss: Array
     axis: Array
     cut: Array
     child: Array
+    proved: bool = static()
 
     def __len__(self) -> int:
         return len(self.theta)
@@ -57,108 +59,82 @@ class Partition:
         return -1 - take(self.child, leaf)
 
 
-def partition(family: Family, epsilon: float | None = None, *, capacity: int = 32_768) -> Partition:
-    """Bisect the box until, throughout each cell j (Li and Hu, eqs. 2 and 3),
-
-        |J*(θ) - J*(θⱼ)| < ε/2   and   |J(Φⱼ, θ) - J(Φⱼ, θⱼ)| < ε/2.
-
-    Φⱼ then loses less than ε anywhere in its cell. The bounds are checked, not proved: at
-    each cell's corners and midpoints, and at the family's `survey`.
+def partition(
+    family: Family,
+    epsilon: float | None = None,
+    *,
+    criterion: str = "deviation",
+    lipschitz: Array | None = None,
+    capacity: int = CAPACITY,
+) -> Partition:
+    """Bisect the box until the policy Φⱼ of each cell j loses less than ε anywhere in it.
 
     Args:
-        family: with at most six parameters that vary.
+        family: with at most six parameters that vary. A finite one gets a cell for each model.
         epsilon: in cost units; by default 5% of the span of J*.
-        capacity: the most cells to allow.
+        criterion: "loss" asks for just that. "deviation" is Li and Hu's (eqs. 2 and 3), which
+            implies it and needs far more cells:
+            |J*(θ) - J*(θⱼ)| < ε/2 and |J(Φⱼ, θ) - J(Φⱼ, θⱼ)| < ε/2.
+        lipschitz: a bound on the gradient of every policy's cost: on its length, or `[D]` on each
+            entry. With it the criterion is proved. Without, it is checked by values and slopes
+            at each cell's corners and midpoints, and by values at the family's `survey`.
+        capacity: the most cells to allow. The error for too small an ε names one within reach.
 
     >>> from jaxmdp import zoo
     >>> cells = partition(zoo.trap(), epsilon=0.1)
     >>> cells.policy[cells.locate(0.8)].tolist()
     [1, 0]
     """
-    capacity = check_count("capacity", capacity)
-    if epsilon is not None:
-        check_range("epsilon", epsilon, 0, np.inf, "()")
-    family, offset = centred(family)
-    if (free := np.less(*family.bounds()).sum()) > MAX_FREE_PARAMETERS:
-        raise ValueError(f"a partition takes up to {MAX_FREE_PARAMETERS} parameters, not {free}")
-    points = family.survey()
-    optima = solve_at(family, points)[0]
-    epsilon = default_epsilon(family, optima) if epsilon is None else float(epsilon)
-    cells = _bisect(family, epsilon, capacity, points, optima)
-    return replace(cells, optimal_cost=cells.optimal_cost.astype(float) + offset)
+    return partition_of(Landscape.of(family), epsilon, criterion, lipschitz, capacity)
 
 
-def _bisect(
-    family: Family, epsilon: float, capacity: int, points: np.ndarray, optima: np.ndarray
+def partition_of(
+    landscape: Landscape,
+    epsilon: float | None,
+    criterion: str,
+    lipschitz: Array | None = None,
+    capacity: int = CAPACITY,
+    spare: int = 0,
 ) -> Partition:
-    """Work down the tree a level at a time. `home` is the open cell of each survey point."""
-    lower, upper = (bound[None] for bound in family.bounds())
-    full_width = np.where(upper > lower, upper - lower, np.inf)
-    home = np.zeros(len(points), int)
-    levels, cells, nodes = [], 0, 0
-    while len(lower):
-        centre, rows = (lower + upper) / 2, np.arange(len(lower))
-        cost, policy, deviation, variation = _probe(family, lower, upper)
-        if len(points):
-            values = np.stack([optima, family.map(average_cost, points, policy[home])])
-            np.maximum.at(deviation, home, abs(values - cost[home]).max(0))
-        split = ~(deviation < _MARGIN * epsilon / 2)
-        width = (upper - lower) / full_width
-        # Where the probes see little of what the survey found, they cannot name the axis.
-        informed = variation.max(1, keepdims=True) > epsilon / 8
-        axis = np.where(informed, variation, width).argmax(1)
-        cut = centre[rows, axis]
-        if (jumps := split & (width[rows, axis] <= _NARROWEST)).any():
-            raise ValueError(
-                f"the average cost jumps by {deviation[jumps][0]:.3g} near theta = "
-                f"{describe(centre[jumps][0])}, so no cell there meets epsilon = {epsilon:g}; "
-                "keep the bounds away from that point, or raise epsilon"
-            )
-        if cells + len(split) + split.sum() > capacity:
-            raise ValueError(
-                f"epsilon = {epsilon:g} needs more than {capacity:,} cells; raise the capacity, "
-                f"or epsilon to about {2 * deviation.max() / _MARGIN:.2g}"
-            )
-
-        nodes, pair = nodes + len(split), 2 * (np.cumsum(split) - 1)
-        child = np.where(split, nodes + pair, -cells - np.cumsum(~split))
-        settled = [array[~split] for array in (lower, upper, centre, policy, cost)]
-        levels.append((*settled, axis.astype(np.int32), cut, child.astype(np.int32)))
-        cells += int((~split).sum())
-
-        still_open, above = split[home], points[np.arange(len(points)), axis[home]] >= cut[home]
-        points, optima, home = (a[still_open] for a in (points, optima, pair[home] + above))
-        lower, upper = _halves(lower[split], upper[split], axis[split])
-    *boxes, axis, cut, child = map(np.concatenate, zip(*levels, strict=True))
-    return Partition(*boxes, epsilon=epsilon, axis=axis, cut=cut, child=child)  # type: ignore[misc]
+    """`partition`, with its worst cells split further until there are `spare`."""
+    family, epsilon = landscape.family, landscape.epsilon if epsilon is None else epsilon
+    check_range("epsilon", epsilon, 0, np.inf, "()")
+    check_choice("criterion", criterion, ("deviation", "loss"))
+    if lipschitz is not None:
+        lipschitz = np.asarray(lipschitz, float)
+        check_shape("lipschitz", lipschitz, (), (family.num_parameters,))
+        check_range("lipschitz", lipschitz, 0, np.inf, "[)")
+    if family.finite:
+        return _one_each(landscape, epsilon)
+    if family.num_free > MAX_FREE_PARAMETERS:
+        raise ValueError(
+            f"a partition takes up to {MAX_FREE_PARAMETERS} parameters, not {family.num_free}"
+        )
+    prober = Prober(landscape, criterion == "loss", lipschitz)
+    tree = bisect(prober, float(epsilon), check_count("capacity", capacity), spare)
+    boxes = tree.leaves
+    return Partition(
+        lower=boxes.lower,
+        upper=boxes.upper,
+        theta=(boxes.lower + boxes.upper) / 2,
+        policy=boxes.policy,
+        optimal_cost=boxes.optimal_cost.astype(float) + landscape.offset,
+        epsilon=float(epsilon),
+        deviation=float(boxes.deviation.max()),
+        loss=float(boxes.loss.max()),
+        axis=tree.axis,
+        cut=tree.cut,
+        child=tree.child,
+        proved=lipschitz is not None,
+    )
 
 
-def _probe(family: Family, lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Try each cell on a lattice of three points per axis.
-
-    Returns J* and the policy at the centre, the worst deviation from it in eqs. 2 and 3, and
-    the largest change between neighbouring points along each axis.
-    """
-    ticks = [(0, 0.5, 1) if varies else (0.5,) for varies in np.less(*family.bounds())]
-    lattice = np.array(list(itertools.product(*ticks)))
-    thetas = ((1 - lattice) * lower[:, None] + lattice * upper[:, None]).reshape(-1, len(ticks))
-    # Neighbouring cells share their faces.
-    distinct, back = np.unique(thetas, axis=0, return_inverse=True)
-    optimal, policies = solve_at(family, distinct)
-    centre = back.reshape(len(lower), -1)[:, len(lattice) // 2]
-    held = np.repeat(policies[centre], len(lattice), 0)
-    values = np.stack([optimal[back], optimal[back]])
-    if (other := (held != policies[back]).any(1)).any():
-        values[1, other] = family.map(average_cost, thetas[other], held[other])
-
-    values = values.reshape(2, len(lower), -1) - optimal[centre, None]
-    shaped = values.reshape(2, len(lower), *map(len, ticks))
-    steps = (abs(np.diff(shaped, axis=2 + d)).reshape(2, len(lower), -1) for d in range(len(ticks)))
-    variation = np.stack([step.max((0, 2), initial=0) for step in steps], 1)
-    return optimal[centre], policies[centre], abs(values).max((0, 2)), variation
-
-
-def _halves(lower: np.ndarray, upper: np.ndarray, axis: np.ndarray) -> tuple[np.ndarray, ...]:
-    along, middle = np.arange(lower.shape[1]) == axis[:, None], (lower + upper) / 2
-    pairs = (lower, np.where(along, middle, lower)), (np.where(along, middle, upper), upper)
-    return tuple(np.stack(pair, 1).reshape(-1, lower.shape[1]) for pair in pairs)
+def _one_each(landscape: Landscape, epsilon: float) -> Partition:
+    """Node 2 i of the tree parts model i, at the next node, from the later ones."""
+    models, nodes = landscape.points, np.arange(2 * len(landscape.points) - 1, dtype=np.int32)
+    is_leaf = (nodes % 2 == 1) | (nodes == nodes[-1])
+    costs = landscape.optima.astype(float) + landscape.offset
+    tree = 0 * nodes, nodes // 2 + 0.5, np.where(is_leaf, -1 - nodes // 2, nodes + 1)
+    return Partition(
+        models, models, models, landscape.policies, costs, float(epsilon), 0.0, 0.0, *tree, True
+    )

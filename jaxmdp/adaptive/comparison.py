@@ -1,6 +1,5 @@
 """Several controllers on one true model, with common random numbers."""
 
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,14 +7,16 @@ from typing import Any
 import numpy as np
 
 from jaxmdp._base import Array, check_choice, check_count, check_range
-from jaxmdp._base.settings import accepted, check_settings, settings_of
-from jaxmdp.adaptive.cells import Partition, partition
-from jaxmdp.adaptive.controllers import certainty_equivalent, kumar, partitioned
-from jaxmdp.adaptive.optimum import centred, default_epsilon, solve_at
+from jaxmdp._base.settings import accepted, check_settings
+from jaxmdp.adaptive.controllers import certainty_equivalent, kumar, partitioned, thompson
+from jaxmdp.adaptive.landscape import Landscape
+from jaxmdp.adaptive.nonparametric import psrl, q_learning, rbmle, ucrl2
 from jaxmdp.exact import optimal_cost
 from jaxmdp.models import Family
 from jaxmdp.runner import Agent, Progress, Run, simulate
+from jaxmdp.runner.driver import part_of
 from jaxmdp.runner.rollout import Checkpoints
+from jaxmdp.runner.sweeps import combinations
 
 Factory = Callable[..., Agent]
 
@@ -23,6 +24,11 @@ CONTROLLERS: dict[str, Factory] = {
     "partitioned": partitioned,
     "kumar": kumar,
     "certainty-equivalent": certainty_equivalent,
+    "thompson": thompson,
+    "rbmle": rbmle,
+    "ucrl2": ucrl2,
+    "psrl": psrl,
+    "q-learning": q_learning,
 }
 
 
@@ -30,15 +36,20 @@ CONTROLLERS: dict[str, Factory] = {
 class Comparison:
     """The true `theta`, its `optimal_cost`, and each controller's run, by name.
 
-    A run's `records` are its estimates `[seeds, checkpoints, D]`, if it has any. `cells` is
-    None if no controller needed a partition.
+    A run's `records` are its estimates `[seeds, checkpoints, D]`, if it has any.
     """
 
     theta: np.ndarray
     optimal_cost: float
     epsilon: float
-    cells: Partition | None
     runs: dict[str, Run]
+
+    def locked_in(self, name: str) -> np.ndarray:
+        """bool `[seeds, checkpoints]`: whether the latter half of the run so far lost ε a step."""
+        run = self.runs[name]
+        steps, regret = np.append(0, run.checkpoints), np.pad(run.gap_regret, ((0, 0), (1, 0)))
+        half = np.searchsorted(steps, steps[1:] // 2, "right") - 1
+        return regret[:, 1:] - regret[:, half] >= self.epsilon * (steps[1:] - steps[half])
 
 
 def compare(
@@ -59,7 +70,8 @@ def compare(
     Args:
         controllers: names from `CONTROLLERS`, or a mapping from names to functions that build
             an agent from the family.
-        epsilon: the accuracy of the partition; by default 5% of the span of J*.
+        epsilon: for the controllers that take one, and to judge all by. By default 5% of the
+            span of J*.
         settings: keyword arguments, each passed to the controllers that take it. A list gives
             a run for each of its values, so give a `grid` per axis as a tuple.
         key, steps, seeds, checkpoints, progress: as for `simulate`.
@@ -71,27 +83,14 @@ def compare(
     check_settings(settings, *factories.values(), without=("cells", "epsilon"))
     truth = family(theta)
 
-    cells = None
-    if any("cells" in settings_of(factory) for factory in factories.values()):
-        settings["cells"] = cells = partition(family, epsilon)
-        epsilon = cells.epsilon
-    elif epsilon is None:
-        level, _ = centred(family)
-        epsilon = default_epsilon(level, solve_at(level, level.survey())[0])
+    settings |= {} if epsilon is None else {"epsilon": epsilon}
     agents = {
         name + suffix: factory(family, **options)
         for name, factory in factories.items()
         for suffix, options in _variants(accepted(factory, settings))
     }
-
-    runs: dict[str, Run] = {}
-
-    def overall(done: int, _: int) -> None:
-        if progress is not None:
-            progress(len(runs) * steps + done, len(agents) * steps)
-
-    for name, agent in agents.items():
-        runs[name] = simulate(
+    runs = {
+        name: simulate(
             key,
             agent,
             truth,
@@ -99,11 +98,12 @@ def compare(
             seeds,
             checkpoints=checkpoints,
             record=_estimate,
-            progress=overall,
+            progress=part_of(progress, index, len(agents)),
         )
-    return Comparison(
-        np.array(theta, float, ndmin=1), float(optimal_cost(truth)), float(epsilon), cells, runs
-    )
+        for index, (name, agent) in enumerate(agents.items())
+    }
+    epsilon = Landscape.of(family).epsilon if epsilon is None else float(epsilon)
+    return Comparison(np.array(theta, float, ndmin=1), float(optimal_cost(truth)), epsilon, runs)
 
 
 def _factories(controllers: Sequence[str] | Mapping[str, Factory]) -> Mapping[str, Factory]:
@@ -118,11 +118,9 @@ def _factories(controllers: Sequence[str] | Mapping[str, Factory]) -> Mapping[st
 def _variants(settings: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     """Every combination of the listed values, with a suffix that names it."""
     swept = {name: values for name, values in settings.items() if isinstance(values, list)}
-    choices = [
-        dict(zip(swept, values, strict=True)) for values in itertools.product(*swept.values())
-    ]
     return [
-        ("".join(f" {k}={v}" for k, v in choice.items()), settings | choice) for choice in choices
+        ("".join(f" {k}={v}" for k, v in choice.items()), settings | dict(choice))
+        for choice in combinations(swept)
     ]
 
 

@@ -1,18 +1,17 @@
-"""The likelihood of counted transitions, at one θ and over a grid."""
+"""The likelihood of what was seen, at any θ."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, check_range, flat_index, pytree, take
+from jaxmdp._base import Array, check_range, flat_index, matmul, pytree, static, take
+from jaxmdp.adaptive.tally import Tally
 from jaxmdp.models import Family, Process, SparseMDP
 from jaxmdp.models._rows import check_shape
 from jaxmdp.runner import Transition
 
 # Stands for log 0. It outweighs any bias, and unlike -inf it can be subtracted from itself.
-_IMPOSSIBLE = -1e9
-_MAX_TABLE_ENTRIES = 2**27
-_UNROLL = 32
+IMPOSSIBLE = -1e9
 
 
 def log_likelihood(family: Family, theta: Array, counts: Array) -> Array:
@@ -23,78 +22,140 @@ def log_likelihood(family: Family, theta: Array, counts: Array) -> Array:
     """
     mdp = family(theta)
     mdp.check()
-    counts, transition = jnp.asarray(counts), _transition(mdp)
-    check_shape("counts", counts, transition.shape)
+    counts, probability = jnp.asarray(counts), probabilities(mdp)
+    check_shape("counts", counts, probability.shape)
     check_range("counts", counts, 0, np.inf, "[)")
-    return (counts.astype(transition.dtype) * jnp.log(jnp.where(counts > 0, transition, 1))).sum()
+    return (counts.astype(probability.dtype) * jnp.log(jnp.where(counts > 0, probability, 1))).sum()
 
 
 @pytree
-class GridLikelihood:
-    """Each transition's log-probability at every grid point, less its largest.
+class Prediction:
+    """The probability `[V]` of each transition that θ moves, and the mean of each cost."""
 
-    Transitions with the same curve over θ share a row, which keeps the table in cache. It is
-    float32 whatever the model's precision, so sums of it are renewed from counts.
+    probability: Array
+    cost: Array | None
+
+
+@pytree
+class Likelihood:
+    """A family's likelihood, over the transitions that depend on θ and perhaps the costs.
 
     Attributes:
-        table: `[rows, G]`.
-        row: int `[S, A, K]`.
+        varying: int `[V]`, their flat indices among the `shape` `[S, A, K]` of outcomes.
+        never: bool, the outcomes that no θ allows.
         successor: that of a sparse family.
+        reference: what observed costs are measured from, if the family has a likelihood for them.
     """
 
-    table: Array
-    row: Array
+    family: Family
+    varying: Array
+    never: Array
     successor: Array | None
+    reference: Array | None
+    shape: tuple[int, ...] = static()
 
     @classmethod
-    def of(cls, family: Family, thetas: np.ndarray) -> "GridLikelihood":
-        first = np.asarray(_transition(family(thetas[0])))
-        groups = np.array_split(thetas, -(-first.size * len(thetas) // 2**22))
-        groups = [group for group in groups if len(group)]
-        varies = np.any([(family.map(_transition, g) != first).any(0) for g in groups], 0)
-        if varies.sum() * len(thetas) > _MAX_TABLE_ENTRIES:
-            raise ValueError(
-                f"{varies.sum():,} transitions that depend on theta, at {len(thetas):,} grid "
-                f"points, exceed the limit of {_MAX_TABLE_ENTRIES:,} entries; use a smaller grid"
-            )
-        curves = np.concatenate([family.map(_transition, g)[:, varies] for g in groups]).T
-        curves = np.concatenate([np.ones((1, len(thetas))), curves])
-        ratio = curves / np.maximum(curves.max(1, keepdims=True), np.finfo(float).tiny)
-        logs = np.log(ratio, where=ratio > 0, out=np.full_like(ratio, _IMPOSSIBLE))
-        table, shared = np.unique(logs.astype(np.float32), axis=0, return_inverse=True)
-        row = np.full(first.shape, shared[0], np.int32)
-        row[varies] = shared[1:]
-        mdp = family(thetas[0]).canonical()
-        return cls(table, row, mdp.successor if isinstance(mdp, SparseMDP) else None)
+    def of(cls, family: Family) -> "Likelihood":
+        thetas = family.survey()
+        mdp = family(thetas[-1]).canonical()
+        varies = family.changes(probabilities, thetas)
+        varying = np.flatnonzero(varies).astype(np.int32)
+        never = ~varies & (family.map(probabilities, thetas[:1])[0] == 0)
+        successor = mdp.successor if isinstance(mdp, SparseMDP) else None
+        reference = None if family.cost_likelihood is None else mdp.cost
+        if reference is not None and reference.ndim == 3 and successor is not None:
+            raise ValueError("a sparse family with a cost_likelihood needs costs of shape [S, A]")
+        return cls(family, varying, never, successor, reference, mdp.probability.shape)
 
-    def add(self, scores: Array, counts: Array, seen: Transition) -> tuple[Array, Array]:
-        """`scores` `[G]` and `counts` `[S, A, S]` after the transitions `seen` `[n]`."""
-        outcome = seen.next_observation
+    def empty(self) -> Tally:
+        return Tally.empty(self.shape, self.reference)
+
+    def outcome(self, seen: Transition) -> tuple[Array, Array | None]:
+        """The flat index of each transition and, for a sparse family, whether it has one."""
+        slot, listed = seen.next_observation, None
         if self.successor is not None:
-            outcome = jnp.argmax(
-                self.successor[seen.observation, seen.action] == outcome[:, None], -1
-            )
-        index = flat_index(counts.shape, seen.observation, seen.action, outcome.astype(jnp.int32))
-        index = jnp.broadcast_to(index, seen.action.shape)
-        tally = counts.reshape(-1).at[index]
-        tallied = tally.add(1, mode="promise_in_bounds", wrap_negative_indices=False)
-        rows = take(self.row.reshape(-1), index)
-        # Unrolled, the rows are summed in one pass; a gather and a sum take 3× as long.
-        scores, _ = jax.lax.scan(
-            lambda total, row: (total + take(self.table, row), None), scores, rows, unroll=_UNROLL
+            matches = jnp.asarray(self.successor)[seen.observation, seen.action] == slot[:, None]
+            slot, listed = jnp.argmax(matches, -1).astype(jnp.int32), matches.any(-1)
+        index = flat_index(self.shape, seen.observation, seen.action, slot)
+        return jnp.broadcast_to(index, seen.action.shape), listed
+
+    def count(self, tally: Tally, seen: Transition, times: Array | None = None) -> Tally:
+        """`tally` after the transitions `seen` `[n]`. One that has no index is only a step."""
+        outcome, listed = self.outcome(seen)
+        excess = (
+            None if self.reference is None else seen.cost - self.cost_at(self.reference, outcome)
         )
-        return scores, tallied.reshape(counts.shape)
+        if listed is None:
+            return tally.add(outcome, excess, times)
+        times = jnp.ones_like(outcome) if times is None else times
+        counted = tally.add(outcome, excess, jnp.where(listed, times, 0))
+        return Tally(counted.counts, counted.sums, tally.steps + times.sum(dtype=jnp.int32))
 
-    def relative_to(self, point: Array, counts: Array) -> Array:
-        """The log-likelihood `[G]` of `counts` less that at `point`, free of any drift."""
-        per_row = jax.ops.segment_sum(counts.reshape(-1), self.row.reshape(-1), len(self.table))
+    def absorb(self, indices: Array, cost: Array, times: Array) -> Tally:
+        """The tally of a `grouped` log."""
+        return self.count(self.empty(), Transition(indices[0], indices[1], cost, indices[2]), times)
 
-        def add_row(total: Array, row: tuple[Array, Array]) -> tuple[Array, None]:
-            count, logs = row
-            return total + count.astype(logs.dtype) * (logs - take(logs, point)), None
+    def cost_at(self, costs: Array, outcome: Array) -> Array:
+        """The entries of `costs`, `[S, A, ...]` or `[S, A, K, ...]`, for flat `outcome`s."""
+        shape = np.shape(self.reference)
+        table = costs.reshape(-1, *costs.shape[len(shape) :])
+        return take(table, outcome if len(shape) == 3 else outcome // self.shape[2])
 
-        return jax.lax.scan(add_row, jnp.zeros_like(self.table[0]), (per_row, self.table))[0]
+    def predict(self, theta: Array) -> Prediction:
+        mdp = self.family(theta)
+        # Dense rows are not rescaled, so that only the entries that vary are computed.
+        table = mdp.probability if self.successor is None else probabilities(mdp)
+        cost = None if self.reference is None else mdp.canonical().cost
+        return Prediction(take(jnp.reshape(table, -1), self.varying), cost)
+
+    def score(self, prediction: Prediction, tally: Tally) -> Array:
+        """The log-likelihood of `tally`, up to a constant."""
+        total = (self._counts(tally, prediction) * logarithm(prediction.probability)).sum()
+        if self.reference is None:
+            return total
+        number, mean = tally.costs()
+        return (
+            total
+            + (number * self.of_cost(mean + self.reference, prediction.cost, number > 0)).sum()
+        )
+
+    def of_cost(self, observed: Array, mean: Array, used: Array = True) -> Array:
+        """The log-likelihood of costs, elementwise."""
+        assert self.family.cost_likelihood is not None
+        logs = self.family.cost_likelihood(
+            observed, jnp.where(used, mean, jax.lax.stop_gradient(mean))
+        )
+        return jnp.where(used, jnp.where(logs > IMPOSSIBLE, logs, IMPOSSIBLE), 0)
+
+    def curvature(self, theta: Array, tally: Tally, expected: bool = False) -> Array:
+        """The information `[D, D]` in `tally`: as observed, or as `expected` from its visits."""
+        prediction, slopes = self.predict(theta), jax.jacfwd(self.predict)(theta)
+        chance = jnp.where(prediction.probability > 0, prediction.probability, jnp.inf)
+        weight = self._counts(tally, prediction) / chance / chance
+        if expected:
+            visits = take(tally.counts.sum(-1).reshape(-1), self.varying // self.shape[2])
+            weight = visits.astype(chance.dtype) / chance
+        terms = [(weight, slopes.probability)]
+        if self.reference is not None:
+            mean, number = prediction.cost, tally.costs()[0]
+            slope = jax.grad(lambda at: self.of_cost(mean, at).sum())
+            precision = -jax.jvp(slope, (mean,), (jnp.ones_like(mean),))[1]
+            terms.append(
+                ((number * precision).reshape(-1), jnp.reshape(slopes.cost, (-1, len(theta))))
+            )
+        finite = [[jnp.nan_to_num(x, posinf=0, neginf=0) for x in term] for term in terms]
+        return sum(matmul(weight * slope.T, slope) for weight, slope in finite)
+
+    def _counts(self, tally: Tally, prediction: Prediction) -> Array:
+        return take(tally.counts.reshape(-1), self.varying).astype(prediction.probability.dtype)
 
 
-def _transition(mdp: Process) -> Array:
-    return mdp.canonical().merged().probability
+def logarithm(probability: Array) -> Array:
+    possible = probability > 0
+    return jnp.where(possible, jnp.log(jnp.where(possible, probability, 1)), IMPOSSIBLE)
+
+
+def probabilities(mdp: Process) -> Array:
+    """The chance `[S, A, K]` of each next state; 0 under a forbidden action."""
+    mdp = mdp.canonical().merged()
+    return jnp.where(jnp.asarray(mdp.allowed)[..., None], mdp.probability, 0)

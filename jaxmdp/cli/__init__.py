@@ -6,6 +6,7 @@ import jax
 import typer
 
 from jaxmdp.cli.control import control
+from jaxmdp.cli.fit import fit
 from jaxmdp.cli.info import info
 from jaxmdp.cli.psr import psr
 from jaxmdp.cli.sensitivity import sensitivity
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (control, psr, solve, sensitivity, info):
+for command in (control, fit, psr, solve, sensitivity, info):
     app.command()(command)
 
 

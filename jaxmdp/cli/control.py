@@ -27,7 +27,7 @@ def control(
     epsilon: Annotated[
         float | None,
         typer.Option(
-            help="The partition's accuracy in cost units. [default: 5% of the span of J*]"
+            help="The loss a step that counts as near-optimal. [default: 5% of the span of J*]"
         ),
     ] = None,
     assignments: Annotated[
@@ -35,7 +35,7 @@ def control(
         typer.Option(
             "--set",
             metavar="NAME=V[,V]",
-            help="period, grid, refine, bias or exponent. Each value gets a run.",
+            help="A setting of the controllers, such as period or bias. Each value gets a run.",
         ),
     ] = None,
     seeds: inputs.Seeds = 256,
@@ -82,6 +82,7 @@ def _results(comparison: Comparison) -> dict[str, Any]:
             "average_cost": run.average_cost,
             "regret": np.asarray(run.regret)[:, -1],
             "gap_regret": np.asarray(run.gap_regret)[:, -1],
+            "locked_in": comparison.locked_in(name)[:, -1],
             "estimate": None if run.records is None else run.records[:, -1],
         }
         for name, run in comparison.runs.items()
@@ -89,7 +90,6 @@ def _results(comparison: Comparison) -> dict[str, Any]:
     return {
         "optimal_cost": comparison.optimal_cost,
         "epsilon": comparison.epsilon,
-        "cells": comparison.cells and len(comparison.cells),
         "results": results,
     }
 
@@ -98,7 +98,13 @@ def _figures(comparison: Comparison) -> dict[str, Any]:
     estimates = {
         f"estimate-{d}": report.plot_estimates(comparison, d) for d in range(len(comparison.theta))
     }
-    return {"regret": report.plot_regret(comparison), **estimates}
+    if all(run.records is None for run in comparison.runs.values()):
+        estimates = {}
+    return {
+        "regret": report.plot_regret(comparison),
+        "lock-in": report.plot_lock_in(comparison),
+        **estimates,
+    }
 
 
 def _print(comparison: Comparison, steps: int, what: str) -> None:
@@ -108,14 +114,14 @@ def _print(comparison: Comparison, steps: int, what: str) -> None:
             report.format_mean(result["average_cost"]),
             report.format_mean(result["gap_regret"]),
             f"{np.mean(result['gap_regret'] < comparison.epsilon * steps):.1%}",
+            f"{np.mean(result['locked_in']):.1%}",
             "" if result["estimate"] is None else describe(np.median(result["estimate"], 0), 3),
         )
         for name, result in _results(comparison)["results"].items()
     ]
-    cells = f" ({len(comparison.cells):,} cells)" if comparison.cells else ""
     report.print_table(
         f"{what}: θ = {describe(comparison.theta)}, J* = {comparison.optimal_cost:.6g}, "
-        f"ε = {comparison.epsilon:.3g}{cells}. Means with 95% intervals.",
-        ("controller", "average cost", "gap regret", "within ε", "median estimate"),
+        f"ε = {comparison.epsilon:.3g}. Means with 95% intervals.",
+        ("controller", "average cost", "gap regret", "within ε", "locked in", "median estimate"),
         rows,
     )

@@ -11,8 +11,8 @@ import typer
 
 from jaxmdp import zoo
 from jaxmdp._base import check_choice
-from jaxmdp.io import Labels, ModelFile, read_pomdp
-from jaxmdp.models import Family
+from jaxmdp.io import ModelFile, read_pomdp
+from jaxmdp.models import Family, Labels
 
 FamilyName = Annotated[
     str,

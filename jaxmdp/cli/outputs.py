@@ -1,5 +1,6 @@
 """What every command does with its results and its errors."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,6 +39,12 @@ def claim(out: Path | None, request: dict[str, Any]) -> None:
             earlier = None
         if earlier != json.loads(json.dumps(request)):
             raise ValueError(f"{path} holds other results; give --out another folder")
+
+
+def checksum(path: Path) -> str:
+    """So that a request names a file's contents, and not only its place."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def publish(

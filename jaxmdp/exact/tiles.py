@@ -16,11 +16,14 @@ Linear = Callable[[Array], Array]
 
 def solvers(system: Array) -> tuple[Linear, Linear]:
     """Solvers for `system` `[S, S, B]` and for its transpose."""
-    return _invert(system) if len(system) <= SMALL else _factor(system)
+    if len(system) > SMALL:
+        return _factor(system)
+    inverse = invert(system)
+    return lambda b: times(inverse, b), lambda b: times(inverse.swapaxes(0, 1), b)
 
 
-def _invert(system: Array) -> tuple[Linear, Linear]:
-    """By Gauss and Jordan. With one closed class no leading minor is 0, so no row is swapped."""
+def invert(system: Array) -> Array:
+    """By Gauss and Jordan. No row is swapped, so no leading minor may be 0."""
 
     def sweep(k: Array, table: Array) -> Array:
         is_k = (jnp.arange(len(table), dtype=jnp.int32) == k)[:, None]
@@ -28,8 +31,7 @@ def _invert(system: Array) -> tuple[Linear, Linear]:
         column = jnp.where(is_k, -1, table[:, k])
         return jnp.where(is_k[:, None] | is_k, 0, table) - column[:, None] * row
 
-    inverse = jax.lax.fori_loop(jnp.int32(0), jnp.int32(len(system)), sweep, system)
-    return lambda b: times(inverse, b), lambda b: times(inverse.swapaxes(0, 1), b)
+    return jax.lax.fori_loop(jnp.int32(0), jnp.int32(len(system)), sweep, system)
 
 
 def _factor(system: Array) -> tuple[Linear, Linear]:

@@ -9,19 +9,10 @@ import numpy as np
 from jaxmdp.io.statements import Preamble, Statement, read_preamble, read_start, read_statements
 from jaxmdp.io.tables import Rows, check_size, fill_rewards, reward_shape, row_sums
 from jaxmdp.io.tokens import Tokens
-from jaxmdp.models import MDP, POMDP, SparseMDP
+from jaxmdp.models import MDP, POMDP, Labels, SparseMDP
 
 MAX_BYTES = 2**27
 _MAX_DENSE_ENTRIES = 2**22
-
-
-@dataclass(frozen=True)
-class Labels:
-    """The names in a file; its indices as text where it gives none."""
-
-    states: tuple[str, ...]
-    actions: tuple[str, ...]
-    observations: tuple[str, ...]
 
 
 @dataclass(frozen=True)

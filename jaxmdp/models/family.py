@@ -1,6 +1,7 @@
 """A family of MDPs indexed by a parameter in a box."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ from jaxmdp._base import (
     Array,
     as_float,
     check_leaves,
+    check_range,
     first_index,
     is_concrete,
     map_in_batches,
@@ -21,8 +23,9 @@ from jaxmdp.models._process import Process, is_valid
 from jaxmdp.models._rows import check_finite
 
 SURVEY_POINTS = 1024
-MAX_PARAMETERS = 16
+MAX_PARAMETERS = 4096
 _ENTRIES_PER_BATCH = 2**17
+_MOST_AXES = 32
 
 
 @pytree
@@ -30,6 +33,11 @@ class Family:
     """The MDPs `make_mdp(theta, *args)` for θ `[D]` between `lower` and `upper`.
 
     `make_mdp` must be traceable by JAX. `args` are leaves, so new values do not retrace.
+
+    Attributes:
+        cost_likelihood: `cost_likelihood(observed, mean)`, the log-density of an observed cost
+            given the model's, such as `gaussian_costs(scale)`. Learners then use the costs too.
+        finite: whether θ is the index of one of a few models; see `of_models`.
 
     >>> from jaxmdp import MDP
     >>> def coin(theta):
@@ -42,6 +50,9 @@ class Family:
     lower: Array
     upper: Array
     args: tuple[Any, ...] = ()
+    _: KW_ONLY
+    cost_likelihood: Callable[[Array, Array], Array] | None = static(default=None)
+    finite: bool = static(default=False)
 
     def __post_init__(self) -> None:
         for name in ("lower", "upper"):
@@ -49,6 +60,34 @@ class Family:
             if isinstance(bound, int | float | list | tuple | np.generic):
                 vector = np.array(bound, float, ndmin=1) if is_concrete(bound) else jnp.array(bound)
                 object.__setattr__(self, name, vector)
+
+    @classmethod
+    def of_models(
+        cls,
+        models: Sequence[Process],
+        *,
+        cost_likelihood: Callable[[Array, Array], Array] | None = None,
+    ) -> "Family":
+        """A finite set of MDPs of one shape. θ is the index of one of them."""
+        if not models or not all(isinstance(model, Process) for model in models):
+            raise ValueError("models must be a list of one or more MDPs")
+        layouts = [
+            (type(m), {k: np.shape(v) for k, v in vars(m).items() if v is not None}) for m in models
+        ]
+        for index, layout in enumerate(layouts):
+            if layout != layouts[0]:
+                raise ValueError(
+                    f"models[{index}] has shapes {layout[1]}, but models[0] {layouts[0][1]}"
+                )
+        stack = jax.tree.map(lambda *leaves: np.stack(leaves), *models)
+        return cls(
+            _pick, 0, len(models) - 1, (stack,), cost_likelihood=cost_likelihood, finite=True
+        )
+
+    @property
+    def num_free(self) -> int:
+        """How many parameters are not fixed by equal bounds."""
+        return int(np.less(*self.bounds()).sum())
 
     @property
     def num_parameters(self) -> int:
@@ -63,7 +102,7 @@ class Family:
                 f"{self.num_parameters} parameter(s)"
             )
         if is_concrete(theta, self.lower, self.upper):
-            self._check_inside(np.asarray(theta, vector.dtype).reshape(-1))
+            self.check_inside(np.asarray(theta, vector.dtype).reshape(-1))
         mdp = self.make_mdp(vector, *self.args)
         if not isinstance(mdp, Process):
             raise ValueError(
@@ -89,17 +128,46 @@ class Family:
     def survey(self) -> np.ndarray:
         """The points `[n, D]` at which claims about the whole box are checked.
 
-        A grid reaches the corners; as many scattered points break its regularity.
+        A grid reaches the corners, or some of them if there are too many; as many scattered
+        points break its regularity.
         """
-        shape = self.grid_shape(SURVEY_POINTS)
-        scattered = np.random.default_rng(0).uniform(*self.bounds(), (SURVEY_POINTS, len(shape)))
-        return np.concatenate([self.grid(shape), scattered])
+        (lower, upper), rng = self.bounds(), np.random.default_rng(0)
+        if self.finite:
+            return np.arange(lower[0], upper[0] + 1)[:, None]
+        scattered = rng.uniform(lower, upper, (SURVEY_POINTS, len(lower)))
+        if len(lower) > _MOST_AXES or 2**self.num_free > SURVEY_POINTS:
+            corners = np.where(rng.random(scattered.shape) < 0.5, lower, upper)
+            return np.vstack([lower, upper, corners, scattered])
+        return np.concatenate([self.grid(self.grid_shape(SURVEY_POINTS)), scattered])
 
-    def map(self, function: Callable[..., Any], thetas: np.ndarray, *rows: np.ndarray) -> Any:
-        """`function(self(theta), *row)` for each θ, in compiled batches, as host arrays."""
-        entries = self(thetas[0]).probability.size
-        size = int(np.clip(_ENTRIES_PER_BATCH // entries, 1, 256))
-        return map_in_batches(lambda *batch: _map(function, self, *batch), size, thetas, *rows)
+    def map(
+        self,
+        function: Callable[..., Any],
+        thetas: np.ndarray,
+        *rows: np.ndarray,
+        slopes: bool = False,
+    ) -> Any:
+        """`function(self(theta), *row)` for each θ, in compiled batches, as host arrays.
+
+        With `slopes`, a scalar comes with its gradient in θ.
+        """
+        return map_in_batches(
+            lambda *batch: _map(function, slopes, self, *batch), self._batch_size(), thetas, *rows
+        )
+
+    def changes(self, function: Callable[[Process], Any], thetas: np.ndarray) -> Any:
+        """Which entries of `function(self(theta))` are not the same for all `thetas`."""
+        size = self._batch_size()
+        first = jax.tree.map(lambda leaf: leaf[:1], self.map(function, thetas[:1]))
+        changed = jax.tree.map(lambda leaf: np.zeros(leaf.shape[1:], bool), first)
+        for begin in range(0, len(thetas), size):
+            found = self.map(function, thetas[begin : begin + size])
+            changed = jax.tree.map(lambda c, a, b: c | (a != b).any(0), changed, first, found)
+        return changed
+
+    def _batch_size(self) -> int:
+        entries = np.prod(_outcomes.eval_shape(self, self.bounds()[0]).shape)
+        return int(np.clip(_ENTRIES_PER_BATCH // entries, 1, 256))
 
     def check(self, thetas: np.ndarray | None = None) -> None:
         """Raise `ValueError` if the box is malformed or an MDP in it is invalid.
@@ -147,8 +215,11 @@ class Family:
             (i,) = first_index(lower > upper)
             raise ValueError(f"lower[{i}] = {lower[i]:g} is above upper[{i}] = {upper[i]:g}")
 
-    def _check_inside(self, theta: np.ndarray) -> None:
+    def check_inside(self, theta: np.ndarray) -> None:
+        """Raise `ValueError` unless the vector `theta` lies in the box."""
         lower, upper = self.bounds()
+        if self.finite and theta[0] % 1:
+            raise ValueError(f"theta is the index of a model, so it cannot be {theta[0]:g}")
         # A bound that has been through float32 must still count as inside.
         slack = np.finfo(np.float32).eps * np.maximum(abs(lower), abs(upper))
         if (outside := ~((lower - slack <= theta) & (theta <= upper + slack))).any():
@@ -163,6 +234,35 @@ def describe(theta: Array, digits: int = 6) -> str:
     return "[" + ", ".join(f"{value:.{digits}g}" for value in np.ravel(theta)) + "]"
 
 
-@jax.jit(static_argnums=0)
-def _map(function: Callable[..., Any], family: Family, thetas: Array, *rows: Array) -> Any:
-    return jax.vmap(lambda theta, *row: function(family(theta), *row))(thetas, *rows)
+@jax.jit(static_argnums=(0, 1))
+def _map(
+    function: Callable[..., Any], slopes: bool, family: Family, thetas: Array, *rows: Array
+) -> Any:
+    def at(theta: Array, *row: Array) -> Any:
+        return function(family(theta), *row)
+
+    return jax.vmap(jax.value_and_grad(at) if slopes else at)(thetas, *rows)
+
+
+@jax.jit
+def _outcomes(family: Family, theta: Array) -> Array:
+    return family(theta).probability
+
+
+def _pick(theta: Array, models: Process) -> Process:
+    return jax.tree.map(
+        lambda leaf: jnp.asarray(leaf)[jnp.round(theta[0]).astype(jnp.int32)], models
+    )
+
+
+@dataclass(frozen=True)
+class gaussian_costs:
+    """The `cost_likelihood` of costs seen with normal noise of standard deviation `scale`."""
+
+    scale: float
+
+    def __post_init__(self) -> None:
+        check_range("scale", self.scale, 0, np.inf, "()")
+
+    def __call__(self, observed: Array, mean: Array) -> Array:
+        return -0.5 * ((observed - mean) / self.scale) ** 2

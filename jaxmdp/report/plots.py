@@ -41,6 +41,15 @@ def plot_regret(comparison: Comparison, axes: Axes | None = None) -> Axes:
     return axes
 
 
+def plot_lock_in(comparison: Comparison, axes: Axes | None = None) -> Axes:
+    """The share of each controller's seeds that are `locked_in`, with its 95% interval."""
+    axes = axes or new_axes()
+    for name, run in comparison.runs.items():
+        plot_band(run.checkpoints, comparison.locked_in(name), name, axes)
+    axes.set(ylabel="share of seeds still losing ε a step", ylim=(-0.02, 1.02))
+    return axes
+
+
 def plot_estimates(comparison: Comparison, parameter: int = 0, axes: Axes | None = None) -> Axes:
     """Each controller's median estimate of one parameter, and the middle 80% of its seeds."""
     axes = axes or new_axes()

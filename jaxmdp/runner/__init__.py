@@ -2,12 +2,15 @@
 
 from jaxmdp.runner.contract import Agent, PeriodicAgent, Transition
 from jaxmdp.runner.driver import Progress, simulate
+from jaxmdp.runner.online import Online
 from jaxmdp.runner.rollout import Run, rollout
 from jaxmdp.runner.simulator import Model, Simulator, Step, as_simulator
+from jaxmdp.runner.sweeps import sweep
 
 __all__ = [
     "Agent",
     "Model",
+    "Online",
     "PeriodicAgent",
     "Progress",
     "Run",
@@ -17,4 +20,5 @@ __all__ = [
     "as_simulator",
     "rollout",
     "simulate",
+    "sweep",
 ]

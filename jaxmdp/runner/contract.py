@@ -1,6 +1,9 @@
 """What the runner asks of an agent."""
 
+import warnings
 from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
 
 from jaxmdp._base import Array, pytree
 
@@ -49,3 +52,13 @@ class PeriodicAgent(Agent, Protocol):
 
     def update_period(self, state: Any, transitions: Transition) -> Any:
         """The state after a whole period; each field of `transitions` is `[period]`."""
+
+
+def warn_of_unexplained(agent: Agent, state: Any) -> None:
+    """Say so if an agent with an `unexplained` method has seen what its model rules out."""
+    if hasattr(agent, "unexplained") and (most := np.max(agent.unexplained(state))):
+        warnings.warn(
+            f"the agent has seen {most:,} transition(s) that are impossible under every model it "
+            "considers, so the true system is not among them",
+            stacklevel=3,
+        )

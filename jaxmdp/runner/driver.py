@@ -1,14 +1,13 @@
 """Many seeds at once: tiled, sharded and run in chunks."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import jax
 import numpy as np
 
-from jaxmdp._base import Array, check_count, first_index
-from jaxmdp.runner.contract import Agent
+from jaxmdp._base import Array, check_count, first_index, pytree
+from jaxmdp.runner.contract import Agent, warn_of_unexplained
 from jaxmdp.runner.loop import Seed, World, begin, period_of
 from jaxmdp.runner.rollout import Checkpoints, Record, Run, prepare, schedule, summarise, visit
 from jaxmdp.runner.seeds import Layout, as_key
@@ -53,17 +52,50 @@ def simulate(
         ValueError: if the model is invalid, or the agent takes an action it may not.
     """
     seeds = check_count("seeds", seeds)
-    layout = Layout.of(seeds, tile if tile is None else check_count("tile", tile), _CPU_TILE)
     world = prepare(_first_of(agent, seeds) if stacked else agent, model)
-    if not np.isfinite(world.optimal_cost):
-        raise RuntimeError("the model could not be solved for its regret; try float64")
-    period = period_of(agent)
-    wanted = schedule(steps, checkpoints, period)
-    aligned = not (wanted % period).any()
-    own, shared = (layout.spread(agent), None) if stacked else (None, agent)
-    shared, key = layout.share(((shared, world), as_key(key)))
+    slots = Slots(np.arange(seeds, dtype=np.int32), None, agent if stacked else None)
+    stops = schedule(steps, checkpoints, period_of(agent))
+    return run_slots(key, agent, world, slots, stops, record, tile, progress)
 
-    state = _begin(layout, key, layout.indices(), own, shared)
+
+@pytree
+class Slots:
+    """Each run's `seed` and, where runs differ in them, its `world`'s index and its `agent`."""
+
+    seed: Array
+    world: Array | None
+    agent: Agent | None
+
+    def own(self, agent: Agent, world: World) -> tuple[Agent, World]:
+        """One slot's agent and world, from those that all share."""
+        if self.world is not None:
+            world = jax.tree.map(lambda leaf: leaf[self.world], world)
+        return agent if self.agent is None else self.agent, world
+
+
+def run_slots(
+    key: Array,
+    agent: Agent,
+    world: World,
+    slots: Slots,
+    wanted: np.ndarray,
+    record: Record,
+    tile: int | None,
+    progress: Progress,
+) -> Run:
+    """Run every slot to the last of the `wanted` checkpoints."""
+    layout = Layout.of(
+        len(slots.seed), tile if tile is None else check_count("tile", tile), _CPU_TILE
+    )
+    optimal_cost = np.asarray(world.optimal_cost)[() if slots.world is None else slots.world]
+    if not np.isfinite(optimal_cost).all():
+        raise RuntimeError("the model could not be solved for its regret; try float64")
+    period, stacked = period_of(agent), slots.agent is not None
+    aligned = not (wanted % period).any()
+    own = layout.spread(slots)
+    shared, key = layout.share(((None if stacked else agent, world), as_key(key)))
+
+    state = _begin(layout, key, own, shared)
     parts, now = [], np.int32(0)
     for stops, keep in _chunks(wanted, period):
         state, taken = _visit(layout, state, own, shared, now, stops, aligned, record)
@@ -74,8 +106,15 @@ def simulate(
         if progress is not None:
             progress(int(now), int(wanted[-1]))
     totals, records = jax.tree.map(lambda *leaves: np.concatenate(leaves, 1), *parts)
-    world = replace(world, optimal_cost=np.asarray(world.optimal_cost))
-    return summarise(world, wanted, totals, layout.gather(state.agent_state), records)
+    final = layout.gather(state.agent_state)
+    if not stacked:
+        warn_of_unexplained(agent, final)
+    return summarise(np.asarray(optimal_cost), wanted, totals, final, records)
+
+
+def part_of(progress: Progress, index: int, parts: int) -> Progress:
+    """The progress of one of several equal `parts`, reported as that of the whole."""
+    return progress and (lambda done, total: progress(index * total + done, parts * total))
 
 
 def _first_of(stack: Agent, seeds: int) -> Agent:
@@ -109,27 +148,26 @@ def _check_costs(totals: np.ndarray, stops: np.ndarray) -> None:
 
 
 @jax.jit(static_argnames="layout")
-def _begin(layout: Layout, key: Array, indices: Array, own: Any, shared: Any) -> Seed:
-    def one(slot: tuple[Array, Any], common: tuple[Array, tuple[Any, World]]) -> Seed:
-        (index, own), (key, (agent, world)) = slot, common
-        return begin(jax.random.fold_in(key, index), own if agent is None else agent, world)
+def _begin(layout: Layout, key: Array, slots: Slots, shared: tuple[Agent, World]) -> Seed:
+    def one(slot: Slots, common: tuple[Array, tuple[Agent, World]]) -> Seed:
+        return begin(jax.random.fold_in(common[0], slot.seed), *slot.own(*common[1]))
 
-    return layout.map(one, (indices, own), (key, shared))
+    return layout.map(one, slots, (key, shared))
 
 
 @jax.jit(static_argnames=("layout", "aligned", "record"), donate_argnames="state")
 def _visit(
     layout: Layout,
     state: Seed,
-    own: Any,
-    shared: Any,
+    slots: Slots,
+    shared: tuple[Agent, World],
     now: Array,
     stops: Array,
     aligned: bool,
     record: Record,
 ) -> tuple[Seed, Any]:
-    def one(slot: tuple[Seed, Any], common: tuple[tuple[Any, World], Array, Array]) -> Any:
-        (seed, own), ((agent, world), now, stops) = slot, common
-        return visit(seed, own if agent is None else agent, world, now, stops, aligned, record)
+    def one(own: tuple[Seed, Slots], common: tuple[tuple[Agent, World], Array, Array]) -> Any:
+        (seed, slot), (shared, now, stops) = own, common
+        return visit(seed, *slot.own(*shared), now, stops, aligned, record)
 
-    return layout.map(one, (state, own), (shared, now, stops))
+    return layout.map(one, (state, slots), (shared, now, stops))

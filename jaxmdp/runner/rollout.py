@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, check_count, check_leaves, pytree
-from jaxmdp.exact.solver import action_gaps, solve, solved_cost
+from jaxmdp.exact.solver import Solution, action_gaps, solve, solved_cost
 from jaxmdp.models import Process
 from jaxmdp.runner.contract import Agent
 from jaxmdp.runner.loop import Seed, World, advance, begin, period_of
 from jaxmdp.runner.seeds import as_key
-from jaxmdp.runner.simulator import Model, as_simulator
+from jaxmdp.runner.simulator import Model, Simulator, as_simulator
 
 Record: TypeAlias = Callable[[Any], Any] | None
 Checkpoints: TypeAlias = int | Sequence[int] | np.ndarray
@@ -75,30 +75,40 @@ def rollout(
     agent = jax.tree.map(jnp.asarray, agent)
     seed = begin(as_key(key), agent, world)
     seed, (totals, records) = visit(seed, agent, world, np.int32(0), stops, aligned, record)
-    return summarise(world, stops, totals, seed.agent_state, records)
+    return summarise(world.optimal_cost, stops, totals, seed.agent_state, records)
 
 
 def prepare(agent: Agent, model: Model) -> World:
     """Check that the two fit, and build the tables that the loop reads."""
+    simulator = as_simulator(model)
+    check_fit(agent, simulator)
+    return world_of(model) if isinstance(model, Process) else World(simulator, jnp.zeros(()), None)
+
+
+def check_agent(agent: Agent) -> None:
+    """Refuse what does not keep the agent contract."""
     if not isinstance(agent, Agent):
         raise TypeError(f"an agent needs init, act and update methods, which {agent!r} lacks")
     check_leaves("agent", agent, "register the agent with jax.tree_util.register_dataclass")
     if not isinstance(period_of(jax.tree.map(np.shape, agent)), int):
         raise ValueError("an agent's period must be a static int: field(metadata={'static': True})")
     check_count("period", period_of(agent))
-    simulator = as_simulator(model)
+
+
+def check_fit(agent: Agent, simulator: Simulator) -> None:
+    check_agent(agent)
     for size in ("num_observations", "num_actions"):
         expected, found = getattr(agent, size, None), getattr(simulator, size)
         if isinstance(expected, int) and expected != found:
             raise ValueError(f"the agent was built for {size} = {expected}; the model has {found}")
-    if isinstance(model, Process):
-        return World(simulator, *_optimum(model))
-    return World(simulator, jnp.zeros(()), None)
+
+
+def world_of(mdp: Process) -> World:
+    return World(as_simulator(mdp), *_optimum(mdp, solve(mdp)))
 
 
 @jax.jit
-def _optimum(mdp: Process) -> tuple[Array, Array]:
-    solution = solve(mdp)
+def _optimum(mdp: Process, solution: Solution) -> tuple[Array, Array]:
     return solved_cost(mdp, solution), action_gaps(mdp, solution)
 
 
@@ -130,10 +140,10 @@ def visit(
 
 
 def summarise(
-    world: World, stops: np.ndarray, totals: list[Array], state: Any, records: Any
+    optimal_cost: Array, stops: np.ndarray, totals: list[Array], state: Any, records: Any
 ) -> Run:
     excess, elapsed = totals[0], stops.astype(totals[0].dtype)
-    regret, gap_regret = (None, None) if world.gaps is None else totals
-    total_cost = excess + elapsed * world.optimal_cost
-    average_cost = excess[..., -1] / elapsed[-1] + world.optimal_cost
+    regret, gap_regret = (None, None) if len(totals) == 1 else totals
+    total_cost = excess + elapsed * optimal_cost[..., None]
+    average_cost = excess[..., -1] / elapsed[-1] + optimal_cost
     return Run(stops, total_cost, regret, gap_regret, average_cost, state, records)

@@ -37,6 +37,33 @@ def key_of(words: tuple[Array, Array]) -> Array:
     )
 
 
+def uniform_of(word: Array) -> Array:
+    """A float32 in (0, 1) from a uniform uint32."""
+    return ((word >> 9).astype(jnp.float32) + 0.5) / 2**23
+
+
+def gamma(stream: tuple[Array, Array], shape: Array) -> Array:
+    """float32 gamma variables, by Marsaglia and Tsang's method. JAX's own are slow on a CPU."""
+    position = jnp.arange(shape.size, dtype=jnp.int32).reshape(shape.shape)
+    centre = shape + (shape < 1) - 1 / 3
+
+    def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        drawn, number = carry
+        first, second = map(uniform_of, words_at(stream, position + number * shape.size))
+        normal = jnp.sqrt(jnp.float32(2)) * jax.lax.erf_inv(2 * first - 1)
+        shift = normal * jax.lax.rsqrt(9 * centre)
+        excess = shift * (3 + shift * (3 + shift))
+        accepted = jnp.log(second) < normal**2 / 2 + centre * (3 * jnp.log1p(shift) - excess)
+        return jnp.where((drawn == 0) & accepted, centre * (1 + excess), drawn), number + 1
+
+    start = jnp.zeros_like(centre), jnp.int32(1)
+    drawn, _ = jax.lax.while_loop(
+        lambda carry: (carry[0] == 0).any() & (carry[1] < 64), attempt, start
+    )
+    smaller = uniform_of(words_at(stream, position)[0]) ** (1 / shape)
+    return jnp.maximum(drawn * jnp.where(shape < 1, smaller, 1), np.finfo(np.float32).tiny)
+
+
 def random_words(key: Array) -> tuple[Array, Array]:
     """Two independent uniform uint32 from `key`, at a fraction of the cost of `jax.random.bits`.
 

@@ -27,7 +27,11 @@ def fisher_information(family: Family, theta: Array, policy: Array) -> Array:
 
 def unidentified_directions(family: Family, theta: Array, policy: Array) -> np.ndarray:
     """Unit vectors `[n, D]` spanning the small changes of θ that `policy` can never notice."""
-    information = np.asarray(fisher_information(family, theta, policy))
+    return blind_directions(family, np.asarray(fisher_information(family, theta, policy)))
+
+
+def blind_directions(family: Family, information: np.ndarray) -> np.ndarray:
+    """Unit vectors spanning the changes of the free parameters that have no `information`."""
     lower, upper = family.bounds()
     (free,) = np.nonzero(lower < upper)
     # In units of the box, so that no parameter's own unit makes it look uninformative.

@@ -1,6 +1,7 @@
 """Built-in families and POMDPs, as functions and by their command-line names."""
 
 from collections.abc import Callable
+from functools import partial
 
 from jaxmdp.models import POMDP, Family
 from jaxmdp.zoo.classics import inventory, machine_replacement, riverswim
@@ -16,6 +17,7 @@ FAMILIES: dict[str, Callable[[], Family]] = {
     "machine-replacement": machine_replacement,
     "inventory": inventory,
     "garnet": garnet_family,
+    "garnet-10": partial(garnet_family, parameters=10),
 }
 POMDPS: dict[str, Callable[[], POMDP]] = {
     "cheese": cheese,

@@ -28,7 +28,11 @@ HARD = {
 @pytest.mark.parametrize("name", HARD)
 def test_hard_models(name):
     mdp = models.padded(HARD[name])
-    found, dense = jm.solve(mdp), mdp.to_dense()
+    agrees_with_the_dense_solver(mdp, mdp.to_dense())
+
+
+def agrees_with_the_dense_solver(mdp, dense):
+    found = jm.solve(mdp)
     assert found.converged
     np.testing.assert_allclose(found.gain, jm.solve(dense, initial=found.policy).gain, rtol=1e-12)
     bias = jm.evaluate(dense, found.policy).bias
@@ -120,3 +124,11 @@ def test_finite_horizons_and_gaps():
         jm.solve_finite(mdp, 9).value, jm.solve_finite(mdp.to_dense(), 9).value
     )
     np.testing.assert_allclose(jm.action_gaps(mdp), jm.action_gaps(mdp.to_dense()), atol=1e-10)
+
+
+def test_deterministic_models():
+    rng = np.random.default_rng(0)
+    near = np.arange(144)[:, None, None] // 6 * 6 + rng.integers(7, size=(144, 2, 1))
+    islands = jm.SparseMDP(near % 144, np.ones((144, 2, 1)), rng.normal(size=(144, 2)))
+    for mdp in (HARD["cycle"], HARD["corridor"], islands):
+        agrees_with_the_dense_solver(mdp, models.padded(mdp).to_dense())

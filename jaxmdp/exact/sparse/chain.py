@@ -5,7 +5,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, pytree, sum_rows, take
+from jaxmdp._base import Array, add_at, pytree, sum_rows, take
 from jaxmdp.exact.policies import follow
 from jaxmdp.models import SparseMDP
 
@@ -87,8 +87,3 @@ class Chain:
 
 def continuing(ending: Array | None) -> Array:
     return 1 if ending is None else 1 - ending
-
-
-def add_at(values: Array, index: Array, terms: Array) -> Array:
-    """`values` with `terms` added at an `index` known to be in range."""
-    return values.at[index].add(terms, mode="promise_in_bounds", wrap_negative_indices=False)

@@ -9,8 +9,8 @@ from dataclasses import replace
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, pytree, take
-from jaxmdp.exact.sparse.chain import Chain, Wide, add_at
+from jaxmdp._base import Array, add_at, pytree, take
+from jaxmdp.exact.sparse.chain import Chain, Wide
 from jaxmdp.exact.sparse.classes import homes
 from jaxmdp.exact.sparse.reduction import Reduction, begin, finish
 
@@ -36,11 +36,10 @@ class Factors:
     def of(cls, chain: Chain, r: Reduction) -> "Factors":
         states = jnp.arange(len(chain), dtype=jnp.int32)
 
-        def inherit(step: Array, basin: Array) -> Array:
-            rows = r.removals(r.steps - 1 - step)
-            return basin.at[rows].set(take(basin, take(r.column[:, 0], rows)))
+        def inherit(rows: Array, basin: Array) -> Array:
+            return basin.at[rows].set(take(basin, take(r.column, rows)[:, 0]))
 
-        basin = jax.lax.fori_loop(0, r.steps, inherit, jnp.append(states, len(chain)))[:-1]
+        basin = r.replay(inherit, jnp.append(states, len(chain)), backwards=True)[:-1]
         unsure = (r.dropped | r.underflowed) & (r.is_root.sum() > 1) & r.finished
         home, ending = basin, chain.ending
         if ending is None:
@@ -100,8 +99,7 @@ class Factors:
     def _substitute(self, sums: Array) -> Wide:
         r, own = self.reduction, sums * self.attempts
 
-        def replay(step: Array, values: Wide) -> Wide:
-            rows = r.removals(r.steps - 1 - step)
+        def replay(rows: Array, values: Wide) -> Wide:
             later, leak = values[take(r.column, rows)], take(self.leak, rows)
             # Measured from the likeliest exit, so that the sum is of differences.
             base = jax.tree.map(lambda part: jnp.where(leak[:, None] < 0.5, part[:, :1], 0), later)
@@ -110,18 +108,17 @@ class Factors:
             found = base + Wide.of(take(own, rows) + onward - leak * base.rounded)
             return jax.tree.map(lambda whole, part: whole.at[rows].set(part), values, found)
 
-        values = jax.lax.fori_loop(0, r.steps, replay, Wide.of(own))
+        values = r.replay(replay, Wide.of(own), backwards=True)
         return jax.tree.map(lambda part: part[:-1], values)
 
     def _substitute_transposed(self, mass: Array) -> Array:
         r = self.reduction
 
-        def replay(step: Array, mass: Array) -> Array:
-            rows = r.removals(step)
+        def replay(rows: Array, mass: Array) -> Array:
             sent = take(r.weight, rows) * take(mass, rows)[:, None]
             return add_at(mass, take(r.column, rows), sent)
 
-        return jax.lax.fori_loop(0, r.steps, replay, jnp.append(mass, 0)) * self.attempts
+        return r.replay(replay, jnp.append(mass, 0), backwards=False) * self.attempts
 
 
 def factorise(chain: Chain) -> Factors:

@@ -38,9 +38,11 @@ def iterate(mdp: SparseMDP, ending: Array | None, policy: Array, limit: Array) -
         return p.moving & (p.iteration < limit) & (p.failures < _MOST_FAILURES)
 
     def improve(p: _Progress) -> _Progress:
-        found = _evaluate(Chain.of(mdp, p.policy, ending), follow(p.policy, mdp.cost))
+        found, cheap = _evaluate(Chain.of(mdp, p.policy, ending), follow(p.policy, mdp.cost))
         gain, bias, accurate = found.gain, found.bias, found.accurate
-        improved, residual, resolved = _improve(mdp, ending, p.policy, gain, bias, p.iteration)
+        merit, residual, resolved = _compare(mdp, ending, p.policy, gain, bias, p.iteration)
+        sweeps = jnp.where(cheap, _FIRST_LOOK << jnp.minimum(p.iteration, 8), _LONGEST_LOOK)
+        improved = _look_ahead(mdp.replace(cost=merit), ending, p.policy, sweeps)
         moving = (improved != p.policy).any()
         solution = Solution(p.policy, gain, bias.rounded, accurate & resolved & ~moving, residual)
         return _Progress(solution, improved, p.iteration + 1, p.failures + ~accurate, moving)
@@ -51,10 +53,14 @@ def iterate(mdp: SparseMDP, ending: Array | None, policy: Array, limit: Array) -
     return jax.lax.while_loop(unfinished, improve, start).solution
 
 
-def _evaluate(chain: Chain, cost: Array) -> Solved:
-    """The gain, the bias with long-run mean zero, and whether they are accurate."""
+def _evaluate(chain: Chain, cost: Array) -> tuple[Solved, Array]:
+    """The gain and the bias with long-run mean zero, and whether they came cheaply."""
+    if chain.successor.shape[1] == 1:
+        return linear.solve_paths(chain, cost), jnp.array(True)
     found = linear.solve_line(chain, cost)
-    return jax.lax.cond(found.accurate, lambda: found, lambda: _eliminate(chain, cost))
+    return jax.lax.cond(
+        found.accurate, lambda: found, lambda: _eliminate(chain, cost)
+    ), found.accurate
 
 
 def _eliminate(chain: Chain, cost: Array) -> Solved:
@@ -76,13 +82,13 @@ def _eliminate(chain: Chain, cost: Array) -> Solved:
     return Solved(stages.gain[0] + stages.bias.rounded[1], bias, stages.accurate.all())
 
 
-def _improve(
+def _compare(
     mdp: SparseMDP, ending: Array | None, policy: Array, gain: Array, bias: Wide, iteration: Array
 ) -> tuple[Array, Array, Array]:
-    """The next policy, the residual, and whether rounding left the comparisons any meaning."""
+    """What each action gains over `policy`, the residual, and whether rounding spared them."""
     eps, allowed = jnp.finfo(gain.dtype).eps, jnp.asarray(mdp.allowed)
     if mdp.num_actions == 1:
-        return policy, jnp.zeros((), gain.dtype), jnp.array(True)
+        return 0 * mdp.cost, jnp.zeros((), gain.dtype), jnp.array(True)
     # Ties that rounding keeps flipping are given up in the end.
     rounding = (
         _ROUNDINGS * eps * jnp.minimum(2 ** (iteration.astype(gain.dtype) / 2), _MOST_CAUTION)
@@ -107,8 +113,7 @@ def _improve(
     residual = jnp.maximum(jnp.where(rivals, -drift, 0), jnp.where(same_gain, -excess, 0)).max()
     typical = abs(mdp.cost).mean()
     resolved = ~(same_gain & (excess < noise) & (noise > eps**0.25 * (terms + typical))).any()
-    sweeps = jnp.minimum(_FIRST_LOOK << 2 * jnp.minimum(iteration, 8), _LONGEST_LOOK)
-    return _look_ahead(mdp.replace(cost=merit), ending, policy, sweeps), residual, resolved
+    return merit, residual, resolved
 
 
 def _look_ahead(mdp: SparseMDP, ending: Array | None, policy: Array, sweeps: Array) -> Array:

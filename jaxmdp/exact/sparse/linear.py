@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxmdp._base import Array, pytree, select
-from jaxmdp.exact.sparse import line
+from jaxmdp.exact.sparse import line, paths
 from jaxmdp.exact.sparse.chain import Chain, Wide
 from jaxmdp.exact.sparse.factors import Factors
 from jaxmdp.exact.sparse.krylov import minimise_residual
@@ -59,6 +59,11 @@ def solve(chain: Chain, factors: Factors, right: Array) -> Solved:
 
     found = _refine(chain, right, correct, factors.exact)
     return replace(found, accurate=found.accurate | factors.exact)
+
+
+def solve_paths(chain: Chain, right: Array) -> Solved:
+    """g, and h with long-run mean zero, for a chain with one successor to each state."""
+    return _refine(chain, right, lambda residual, _: paths.solve(chain, residual), True)
 
 
 def solve_line(chain: Chain, right: Array) -> Solved:

@@ -8,7 +8,9 @@ Queues, cycles, trees and narrow bands are reduced exactly. Where a row outgrows
 smallest entries are dropped, and the result is a preconditioner.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +26,8 @@ _LIVING = 2**12
 _JITTER = 3
 _VISITS_PER_SLOT = 4
 _UNROLL = 16
+
+T = TypeVar("T")
 
 
 @pytree
@@ -65,10 +69,6 @@ class Reduction:
         return chunk_for(self.states)
 
     @property
-    def most_removals(self) -> int:
-        return self.chunk // 4
-
-    @property
     def finished(self) -> Array:
         return self.visited[self.steps] == self.queued
 
@@ -80,10 +80,20 @@ class Reduction:
         """The states `[chunk]` that `step` visits, up to position `end` of the queue."""
         return self._window(self.queue, self.visited[step], end, self.chunk)
 
-    def removals(self, step: Array) -> Array:
-        """The states that `step` removed."""
-        first, end = self.removed[step], self.removed[step + 1]
-        return self._window(self.order, first, end, self.most_removals)
+    def replay(self, visit: Callable[[Array, T], T], carry: T, backwards: bool) -> T:
+        """Pass `carry` through `visit(states, carry)` for the removed states, a few at a time."""
+        size = max(self.chunk // 16, 8)
+
+        def one_step(number: Array, carry: T) -> T:
+            step = self.steps - 1 - number if backwards else number
+            first, end = self.removed[step], self.removed[step + 1]
+
+            def some(part: Array, carry: T) -> T:
+                return visit(self._window(self.order, first + part * size, end, size), carry)
+
+            return jax.lax.fori_loop(0, -(-(end - first) // size), some, carry)
+
+        return jax.lax.fori_loop(0, self.steps, one_step, carry)
 
     def _window(self, states: Array, first: Array, end: Array, size: int) -> Array:
         inside = jnp.arange(size, dtype=jnp.int32) < end - first
@@ -165,7 +175,6 @@ def _step(r: Reduction, ending: Array | None) -> Reduction:
     ranks = r.rank.at[states].set(jnp.where(chosen, removed_now, rank))
     # Neighbours are not removed together, so that a step can be replayed all at once.
     chosen &= ~((weight > 0) & (take(ranks, column) == removed_now)).any(-1)
-    chosen &= jnp.cumsum(chosen, dtype=jnp.int32) <= r.most_removals
     order, removed = _append(r.order, r.removed[r.steps], states, chosen)
     queue, queued = _append(r.queue, r.queued, states, ~chosen & (rate > 0))
     return replace(

@@ -17,7 +17,7 @@ from jaxmdp.exact.sparse.chain import Chain, continuing
 from jaxmdp.exact.sparse.line import is_line
 from jaxmdp.models import SparseMDP
 
-MOST_SWEEPS, _LINE_SWEEPS = 4096, 16
+MOST_SWEEPS, _FEW_SWEEPS = 4096, 16
 _ROUNDINGS = 8
 # Each sweep stays put this often, so that a periodic chain settles too.
 _LAZINESS = 1 / 16
@@ -62,8 +62,9 @@ def attempt(problem: Problem, start: Start) -> Solution:
     rounding = _ROUNDINGS * jnp.finfo(costs.dtype).eps
     rows = SparseMDP(given.successor.astype(jnp.int32), given.probability.astype(costs.dtype), None)
     scale = continuing(ending) / sum_rows(lambda p: p, rows.probability)
-    # Elimination is so quick on a line that it is not worth waiting for sweeps.
-    budget = jnp.where(is_line(Chain.of(rows, greedy(costs)[1], None)), _LINE_SWEEPS, MOST_SWEEPS)
+    # Lines and paths are solved so quickly that it is not worth waiting for sweeps.
+    direct = rows.successor.shape[2] == 1 or is_line(Chain.of(rows, greedy(costs)[1], None))
+    budget = jnp.where(direct, _FEW_SWEEPS, MOST_SWEEPS)
 
     def chain_of(policy: Array) -> Chain:
         chain = Chain.of(rows, policy, None)

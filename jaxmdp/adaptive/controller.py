@@ -1,0 +1,258 @@
+"""The agent that estimates θ once a period and acts on the estimate."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmdp._base import Array, only_if, pytree, select, static, take
+from jaxmdp.adaptive.grid import Grid, best_point, draw_point
+from jaxmdp.adaptive.likelihood import IMPOSSIBLE, Likelihood
+from jaxmdp.adaptive.refinement import Candidates, Refiner
+from jaxmdp.adaptive.tally import RENEWAL_STEPS, Tally
+from jaxmdp.exact import solve
+from jaxmdp.models import Family
+from jaxmdp.runner import Transition
+from jaxmdp.runner.sampling import key_of, stream_of, uniform_of, words_at
+
+_WARM_CLIMBS = 6
+
+
+@pytree
+class ControllerState:
+    """What a controller knows.
+
+    Attributes:
+        estimate: `[D]`, the current θ̂, which was made at step `estimated`.
+        policy: int `[S]`, the policy in force.
+        scores: `[G]`, the log-likelihood on the grid, up to a constant.
+        leader: the grid point last chosen.
+        level: its score, still to be taken from all. Scores that matter then stay near zero,
+            where float32 is precise.
+        favourite: the grid point drawn as the first estimate, which also settles ties.
+        stream: the source of the controller's own draws.
+    """
+
+    estimate: Array
+    estimated: Array
+    policy: Array
+    tally: Tally
+    scores: Array
+    leader: Array
+    level: Array
+    favourite: Array
+    candidates: Candidates | None
+    stream: tuple[Array, Array]
+
+    @property
+    def counts(self) -> Array:
+        """int `[S, A, S]`, or `[S, A, K]` for a sparse family: the transitions seen."""
+        return self.tally.counts
+
+    @property
+    def steps(self) -> Array:
+        return self.tally.steps
+
+
+@pytree
+class Bias:
+    """α(t) J*(θ) of Li and Hu's eq. 5, as `weight(t) penalty(θ)`.
+
+    Attributes:
+        penalty: `[G]`, J* rescaled to [0, 1], so that the cost's unit and offset do not matter.
+        scale, exponent: the weight is `scale` t^`exponent`, or with no exponent `scale` log t.
+    """
+
+    penalty: Array
+    scale: Array
+    exponent: Array | None
+
+    def weight(self, steps: Array) -> Array:
+        # A power by exp and log, since XLA would not vectorise it.
+        growth = jnp.log(jnp.maximum(steps, 1).astype(jnp.float32))
+        return self.scale * (growth if self.exponent is None else jnp.exp(self.exponent * growth))
+
+
+@pytree
+class Controller:
+    """A `PeriodicAgent` that holds, for each period, a policy for its estimate of θ.
+
+    Attributes:
+        policies: int `[G, S]`, the policy for each grid point.
+        bias: with none, θ̂ is drawn from the posterior instead of maximising.
+        refiner: finds estimates off the grid.
+        online: a family to solve at each estimate, in place of stored policies.
+        growth: the share by which the steps must grow between estimates.
+    """
+
+    likelihood: Likelihood
+    grid: Grid
+    policies: Array
+    bias: Bias | None
+    refiner: Refiner | None
+    online: Family | None
+    growth: Array | None
+    period: int = static()
+
+    @property
+    def num_observations(self) -> int:
+        return self.likelihood.shape[0]
+
+    @property
+    def num_actions(self) -> int:
+        return self.likelihood.shape[1]
+
+    @property
+    def needs_costs(self) -> bool:
+        return self.likelihood.reference is not None
+
+    @property
+    def signature(self) -> list[Array]:
+        """A few numbers by which a saved state knows the agent that it belongs to."""
+        ratios = np.exp(
+            np.asarray(self.grid.table, float)[np.asarray(self.grid.row)[self.likelihood.varying]]
+        )
+        return [
+            *np.mean(self.grid.theta, 0),
+            *np.std(self.grid.theta, 0),
+            ratios.sum(),
+            np.sum(self.grid.ceiling),
+        ]
+
+    def init(self, key: Array) -> ControllerState:
+        points, zero = len(self.grid.theta), jnp.int32(0)
+        favourite = jax.random.randint(key, (), 0, points, jnp.int32)
+        estimate, policy = take(self.grid.theta, favourite), take(self.policies, favourite)
+        return ControllerState(
+            estimate=estimate,
+            estimated=zero,
+            policy=policy,
+            tally=self.likelihood.empty(),
+            scores=jnp.zeros(points, jnp.float32),
+            leader=favourite,
+            level=jnp.float32(0),
+            favourite=favourite,
+            candidates=self.refiner and self.refiner.begin(self.likelihood, estimate, policy),
+            stream=stream_of(jax.random.fold_in(key, 1)),
+        )
+
+    def act(self, state: ControllerState, key: Array, observation: Array) -> Array:
+        return take(state.policy, observation)
+
+    def update(self, state: ControllerState, transition: Transition) -> ControllerState:
+        state = self._observe(state, jax.tree.map(jnp.atleast_1d, transition))
+        return only_if(state.steps % self.period == 0, self._end_period, state)
+
+    def update_period(self, state: ControllerState, transitions: Transition) -> ControllerState:
+        return self._end_period(self._observe(state, transitions))
+
+    def warm_start(self, state: ControllerState, seen: Transition, times: Array) -> ControllerState:
+        """The state after the transitions `seen` `[n]`, each so many `times`."""
+        state = replace(state, tally=self.likelihood.count(state.tally, seen, times))
+
+        def catch_up(_: Array, state: ControllerState) -> ControllerState:
+            scores = self.grid.relative_to(state.leader, self.likelihood, state.tally)
+            due = state.candidates and replace(state.candidates, due=jnp.int32(0))
+            return self._estimate(replace(state, scores=scores, candidates=due))
+
+        return jax.lax.fori_loop(0, _WARM_CLIMBS, catch_up, state)
+
+    def unexplained(self, state: ControllerState) -> Array:
+        """How many transitions are impossible even at the grid point that explains the most."""
+        counts = np.reshape(state.counts, (*np.shape(state.steps), -1))
+        never = np.ravel(self.likelihood.never)
+        left = state.steps - counts.sum(-1) + counts[..., never].sum(-1)
+        impossible = np.asarray(self.grid.table) == IMPOSSIBLE
+        if not impossible.any(0).all():
+            return left
+        varying = np.asarray(self.likelihood.varying)
+        return left + (counts[..., varying] @ impossible[np.asarray(self.grid.row)[varying]]).min(
+            -1
+        )
+
+    def _observe(self, state: ControllerState, seen: Transition) -> ControllerState:
+        likelihood, candidates = self.likelihood, state.candidates
+        outcome, listed = likelihood.outcome(seen)
+
+        def of_costs(costs: Array | None) -> Array:
+            if costs is None:
+                return 0
+            logs = likelihood.of_cost(seen.cost[:, None], likelihood.cost_at(costs, outcome))
+            return logs.sum(0).astype(jnp.float32)
+
+        scores = self.grid.add(state.scores - state.level, outcome, listed) + of_costs(
+            self.grid.costs
+        )
+        if self.refiner is not None and candidates is not None:
+            logs = take(candidates.logs, take(self.refiner.slot, outcome))
+            logs = logs if listed is None else jnp.where(listed[:, None], logs, 0)
+            candidates = candidates.add(logs.sum(0) + of_costs(candidates.costs), state.level)
+        tally, level = likelihood.count(state.tally, seen), jnp.zeros_like(state.level)
+        return replace(state, scores=scores, tally=tally, level=level, candidates=candidates)
+
+    def _end_period(self, state: ControllerState) -> ControllerState:
+        if self.growth is None:
+            return self._renew(self._estimate(state))
+        since = (state.steps - state.estimated).astype(jnp.float32)
+        due = since >= self.growth * state.estimated.astype(jnp.float32)
+        return self._renew(only_if(due, self._estimate, state))
+
+    def _renew(self, state: ControllerState) -> ControllerState:
+        def from_counts(_: Array) -> Array:
+            return self.grid.relative_to(state.leader, self.likelihood, state.tally) + level
+
+        level = take(state.scores, state.leader)
+        due = state.steps % max(RENEWAL_STEPS, self.period) < self.period
+        return replace(state, scores=only_if(due, from_counts, state.scores), level=level)
+
+    def _estimate(self, state: ControllerState) -> ControllerState:
+        state = self._draw(state) if self.bias is None else self._maximise(state, self.bias)
+        if self.online is not None:
+            policy = solve(self.online(state.estimate), initial=state.policy).policy
+            state = replace(state, policy=policy)
+        return replace(state, estimated=state.steps)
+
+    def _maximise(self, state: ControllerState, bias: Bias) -> ControllerState:
+        weight, origin = bias.weight(state.steps), take(bias.penalty, state.leader)
+        point = best_point(state.scores - weight * (bias.penalty - origin), state.favourite)
+        on_grid, refiner = self._at_point(state, point), self.refiner
+        if refiner is None or state.candidates is None:
+            return on_grid
+
+        def climb(old: Candidates) -> Candidates:
+            starts, key = jnp.stack([state.estimate, on_grid.estimate]), self._key(state)
+            theta = refiner.maximise(old, self.likelihood, state.tally, weight, starts, key)
+            new = refiner.adopt(old, theta, self.likelihood, self.grid, state.tally, starts[1])
+            return replace(new, lead=new.lead + take(state.scores, point))
+
+        found = only_if(state.steps >= state.candidates.due, climb, state.candidates)
+        objective = found.scores - weight * (found.penalty - take(bias.penalty, point))
+        ahead = found.lead + objective.max() > take(state.scores, point)
+        estimate, policy = select(
+            ahead, found.chosen(jnp.argmax(objective)), (on_grid.estimate, on_grid.policy)
+        )
+        return replace(on_grid, estimate=estimate, policy=policy, candidates=found)
+
+    def _draw(self, state: ControllerState) -> ControllerState:
+        uniform, refiner = uniform_of(words_at(state.stream, ~state.steps)[0]), self.refiner
+        if refiner is None or state.candidates is None:
+            return self._at_point(state, draw_point(state.scores, uniform))
+
+        def redraw(old: Candidates) -> Candidates:
+            theta = refiner.sample(old, self.likelihood, state.tally, self._key(state))
+            new = refiner.adopt(old, theta, self.likelihood, self.grid, state.tally, theta[0])
+            # The draws are weighted only by the data that come after them.
+            return replace(new, scores=jnp.zeros_like(new.scores))
+
+        found = only_if(state.steps >= state.candidates.due, redraw, state.candidates)
+        estimate, policy = found.chosen(1 + draw_point(found.scores[1:], uniform))
+        return replace(state, estimate=estimate, policy=policy, candidates=found)
+
+    def _at_point(self, state: ControllerState, point: Array) -> ControllerState:
+        policy = take(self.policies, point) if self.online is None else state.policy
+        return replace(state, estimate=take(self.grid.theta, point), policy=policy, leader=point)
+
+    def _key(self, state: ControllerState) -> Array:
+        climbs = 0 if state.candidates is None else state.candidates.climbs
+        return key_of(words_at(state.stream, jnp.asarray(climbs)))

@@ -1,0 +1,108 @@
+"""Saving an `Online` agent: a NumPy .npz archive of named arrays and a JSON header. No pickle."""
+
+import json
+import os
+import zipfile
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmdp._base import Array
+from jaxmdp.models import Labels
+from jaxmdp.runner import Agent, Online
+
+FORMAT_VERSION = 1
+
+
+def save(path: str | PathLike[str], online: Online) -> None:
+    """Write what `online` has learned. An earlier file is replaced only once this one is whole."""
+    if not isinstance(online, Online):
+        raise TypeError(f"save takes a jaxmdp.Online, not {type(online).__name__}")
+    header = {
+        "format_version": FORMAT_VERSION,
+        "kind": "online",
+        "agent": type(online.agent).__name__,
+        "signature": _signature(online.agent),
+        "labels": online.labels and asdict(online.labels),
+    }
+    arrays = {name: _plain(leaf) for name, leaf in _named(online.snapshot())}
+    partial = Path(f"{path}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            np.savez(
+                file,
+                allow_pickle=False,
+                header=json.dumps(header, default=np.generic.item),
+                **arrays,
+            )
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def load(path: str | PathLike[str], agent: Agent) -> Online:
+    """Go on from a saved `Online`. A file holds no code, so build the `agent` again as before."""
+    try:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            arrays = dict(archive)
+        header = json.loads(arrays.pop("header").item())
+        version = header["format_version"]
+    except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
+        raise ValueError(f"{path} is not a whole file of jaxmdp.io.save") from error
+    if version > FORMAT_VERSION:
+        raise ValueError(f"{path} has format {version}; update jaxmdp to read it")
+    labels = header["labels"] and Labels(
+        *(tuple(map(_hashable, names)) for names in header["labels"].values())
+    )
+    if header["agent"] != type(agent).__name__ or not _alike(
+        header["signature"], _signature(agent)
+    ):
+        raise ValueError(f"{path} was saved from another agent: its kind, family or grid differs")
+    online = Online(agent, labels)
+    template = online.snapshot()
+    shapes = {name: _plain(leaf).shape for name, leaf in _named(template)}
+    if differing := set(shapes.items()) ^ {(name, array.shape) for name, array in arrays.items()}:
+        raise ValueError(
+            f"{path} was saved from an agent with other settings: see {min(differing)[0]}"
+        )
+    leaves = (_like(leaf, arrays[name]) for name, leaf in _named(template))
+    online.restore(jax.tree.unflatten(jax.tree.structure(template), leaves))
+    return online
+
+
+def _named(tree: Any) -> list[tuple[str, Array]]:
+    paths = jax.tree.leaves_with_path(tree)
+    return [(jax.tree_util.keystr(path, simple=True, separator="."), leaf) for path, leaf in paths]
+
+
+def _is_key(leaf: Array) -> bool:
+    return jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _plain(leaf: Array) -> np.ndarray:
+    return np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
+
+
+def _like(template: Array, saved: np.ndarray) -> Array:
+    if _is_key(template):
+        return jax.random.wrap_key_data(saved, impl=jax.random.key_impl(template))
+    return saved.astype(template.dtype)
+
+
+def _signature(agent: Agent) -> list[float]:
+    return [float(value) for value in getattr(agent, "signature", ())]
+
+
+def _alike(one: list[float], other: list[float]) -> bool:
+    return len(one) == len(other) and np.allclose(one, other, 1e-4, 1e-6)
+
+
+def _hashable(name: Any) -> Any:
+    return tuple(map(_hashable, name)) if isinstance(name, list) else name

@@ -1,0 +1,104 @@
+"""True θ × settings × seeds, in one call."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxmdp._base import Array, check_count
+from jaxmdp.models import Family
+from jaxmdp.runner.contract import Agent
+from jaxmdp.runner.driver import Progress, Slots, part_of, run_slots
+from jaxmdp.runner.loop import period_of
+from jaxmdp.runner.rollout import Checkpoints, Record, Run, check_fit, schedule, world_of
+from jaxmdp.runner.simulator import as_simulator
+
+
+def sweep(
+    key: Array,
+    make_agent: Callable[..., Agent],
+    family: Family,
+    thetas: Array,
+    settings: Sequence[Mapping[str, Any]] | Mapping[str, Sequence[Any]] = ({},),
+    *,
+    steps: int,
+    seeds: int = 1,
+    common: bool = True,
+    checkpoints: Checkpoints = 100,
+    record: Record = None,
+    progress: Progress = None,
+) -> Run:
+    """Run `make_agent(family, **setting)` on `family(theta)`, for every θ, setting and seed.
+
+    The result's fields have leading axes `[theta, setting, seed]`. Where the settings give
+    states of different shapes, its `final_state` is None.
+
+    Args:
+        thetas: `[n, D]`, or `[n]` for one parameter. No agent sees them.
+        settings: a list of keyword arguments; or a list of values for each name, to combine in
+            every way, with the last name changing fastest.
+        common: whether every θ meets the same random numbers, as every setting does. Give False
+            to average over θ, which needs independent runs.
+        key, steps, seeds, checkpoints, record, progress: as for `simulate`.
+    """
+    thetas, seeds = _checked(family, thetas), check_count("seeds", seeds)
+    agents = [make_agent(family, **setting) for setting in combinations(settings)]
+    for agent in agents:
+        check_fit(agent, as_simulator(family(thetas[0])))
+    worlds = family.map(world_of, thetas)
+    world, seed = np.indices((len(thetas), seeds), np.int32).reshape(2, -1)
+    slots = Slots(seed if common else world * seeds + seed, world, None)
+    stops = schedule(steps, checkpoints, int(np.lcm.reduce([period_of(agent) for agent in agents])))
+    runs = [
+        run_slots(key, agent, worlds, slots, stops, record, None, part_of(progress, i, len(agents)))
+        for i, agent in enumerate(agents)
+    ]
+    layouts = [
+        (
+            jax.tree.structure(run.final_state),
+            [np.shape(x) for x in jax.tree.leaves(run.final_state)],
+        )
+        for run in runs
+    ]
+    alike = all(layout == layouts[0] for layout in layouts)
+    runs = [
+        replace(run, checkpoints=None, final_state=run.final_state if alike else None)
+        for run in runs
+    ]
+
+    def arrange(*leaves: Array) -> Array:
+        return np.stack([leaf.reshape(len(thetas), seeds, *leaf.shape[1:]) for leaf in leaves], 1)
+
+    return replace(jax.tree.map(arrange, *runs), checkpoints=stops)
+
+
+def combinations(
+    settings: Sequence[Mapping[str, Any]] | Mapping[str, Sequence[Any]],
+) -> list[Mapping[str, Any]]:
+    if isinstance(settings, Mapping):
+        choices = [
+            values if isinstance(values, Sequence | np.ndarray | jax.Array) else [values]
+            for values in settings.values()
+        ]
+        settings = [
+            dict(zip(settings, values, strict=True)) for values in itertools.product(*choices)
+        ]
+    if len(settings) == 0 or not all(isinstance(setting, Mapping) for setting in settings):
+        raise ValueError("settings must be like [{'bias': 1}, {'bias': 2}] or {'bias': [1, 2]}")
+    return list(settings)
+
+
+def _checked(family: Family, thetas: Array) -> np.ndarray:
+    thetas = np.asarray(thetas, float)
+    thetas = thetas[:, None] if thetas.ndim == 1 and family.num_parameters == 1 else thetas
+    if thetas.ndim != 2 or thetas.shape[1] != family.num_parameters or len(thetas) == 0:
+        raise ValueError(
+            f"thetas has shape {list(thetas.shape)}; it must be [n, {family.num_parameters}]"
+        )
+    for theta in thetas:
+        family.check_inside(theta)
+    family.check(thetas)
+    return thetas
