@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, only_if, pytree, select, static, take
+from jaxmdp.adaptive.bias import Bias
 from jaxmdp.adaptive.grid import Grid, best_point, draw_point
 from jaxmdp.adaptive.likelihood import IMPOSSIBLE, Likelihood
 from jaxmdp.adaptive.refinement import Candidates, Refiner
@@ -53,25 +54,6 @@ class ControllerState:
     @property
     def steps(self) -> Array:
         return self.tally.steps
-
-
-@pytree
-class Bias:
-    """α(t) J*(θ) of Li and Hu's eq. 5, as `weight(t) penalty(θ)`.
-
-    Attributes:
-        penalty: `[G]`, J* rescaled to [0, 1], so that the cost's unit and offset do not matter.
-        scale, exponent: the weight is `scale` t^`exponent`, or with no exponent `scale` log t.
-    """
-
-    penalty: Array
-    scale: Array
-    exponent: Array | None
-
-    def weight(self, steps: Array) -> Array:
-        # A power by exp and log, since XLA would not vectorise it.
-        growth = jnp.log(jnp.maximum(steps, 1).astype(jnp.float32))
-        return self.scale * (growth if self.exponent is None else jnp.exp(self.exponent * growth))
 
 
 @pytree
@@ -214,25 +196,43 @@ class Controller:
         return replace(state, estimated=state.steps)
 
     def _maximise(self, state: ControllerState, bias: Bias) -> ControllerState:
-        weight, origin = bias.weight(state.steps), take(bias.penalty, state.leader)
-        point = best_point(state.scores - weight * (bias.penalty - origin), state.favourite)
-        on_grid, refiner = self._at_point(state, point), self.refiner
+        weight, refiner = bias.weight(state.steps), self.refiner
+        origin = (
+            self._unbiased_penalty(state, bias)
+            if bias.concave
+            else take(bias.penalty, state.leader)
+        )
+
+        def bonus(penalty: Array) -> Array:
+            return weight * bias.worth(origin - penalty)
+
+        point = best_point(state.scores + bonus(bias.penalty), state.favourite)
+        on_grid, score = self._at_point(state, point), take(state.scores, point)
         if refiner is None or state.candidates is None:
             return on_grid
 
         def climb(old: Candidates) -> Candidates:
             starts, key = jnp.stack([state.estimate, on_grid.estimate]), self._key(state)
-            theta = refiner.maximise(old, self.likelihood, state.tally, weight, starts, key)
+            theta = refiner.maximise(old, self.likelihood, state.tally, weight, bonus, starts, key)
             new = refiner.adopt(old, theta, self.likelihood, self.grid, state.tally, starts[1])
-            return replace(new, lead=new.lead + take(state.scores, point))
+            return replace(new, lead=new.lead + score)
 
         found = only_if(state.steps >= state.candidates.due, climb, state.candidates)
-        objective = found.scores - weight * (found.penalty - take(bias.penalty, point))
-        ahead = found.lead + objective.max() > take(state.scores, point)
+        objective = found.scores + bonus(found.penalty)
+        ahead = found.lead + objective.max() > score + bonus(take(bias.penalty, point))
         estimate, policy = select(
             ahead, found.chosen(jnp.argmax(objective)), (on_grid.estimate, on_grid.policy)
         )
         return replace(on_grid, estimate=estimate, policy=policy, candidates=found)
+
+    def _unbiased_penalty(self, state: ControllerState, bias: Bias) -> Array:
+        """The penalty at the likeliest θ, which savings are measured from."""
+        point, found = best_point(state.scores, state.favourite), state.candidates
+        penalty = take(bias.penalty, point)
+        if found is None:
+            return penalty
+        likeliest = take(found.penalty, jnp.argmax(found.scores))
+        return jnp.where(found.lead > take(state.scores, point), likeliest, penalty)
 
     def _draw(self, state: ControllerState) -> ControllerState:
         uniform, refiner = uniform_of(words_at(state.stream, ~state.steps)[0]), self.refiner

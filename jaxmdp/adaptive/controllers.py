@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, check_count, check_range
+from jaxmdp.adaptive.bias import Bias
 from jaxmdp.adaptive.cells import Partition, partition_of
-from jaxmdp.adaptive.controller import Bias, Controller
+from jaxmdp.adaptive.controller import Controller
 from jaxmdp.adaptive.grid import Grid, grid_shape
 from jaxmdp.adaptive.hidden_costs import check_costs
 from jaxmdp.adaptive.landscape import Landscape, solve_at
@@ -21,7 +22,6 @@ from jaxmdp.models import Family
 Points: TypeAlias = int | Sequence[int] | None
 
 MAX_PERIOD, MAX_PARAMETERS = 2**16, 64
-_LOG_BIAS, _POWER_BIAS = 4.0, 1.0
 # With no grid, this many scattered points offer first estimates and places to climb from.
 _SCATTERED = 128
 _SPARE_CELLS = 512
@@ -38,6 +38,7 @@ def partitioned(
     refine: bool = True,
     bias: Array | None = None,
     exponent: Array | None = None,
+    concave: bool | None = None,
 ) -> Controller:
     """Li and Hu's controller: act by the stored policy of the cell that holds θ̂.
 
@@ -55,13 +56,16 @@ def partitioned(
         grid: about how many points to estimate over in all, or the points on each axis. By
             default 256 for one parameter, about 1,000 for two or three, and no grid for more.
         refine: whether to climb from the grid's maximum, to an estimate over the whole box.
-        bias, exponent: α(t) is `bias` log t / span(J*), with a default `bias` of 4. Given an
-            exponent it is `bias` t^`exponent` / span(J*), with a default of 1. Both are data.
+        bias, exponent: α(t) is `bias` log t / span(J*) or, given an exponent, `bias` t^`exponent`
+            / span(J*). Both are data. The default `bias` is 4; 2.5 if `concave`; 1 for a power.
+        concave: whether to reward the square root of J*'s fall from the unbiased estimate, as a
+            share of its span, in place of the fall itself. By default so, unless `refine` is
+            off or an exponent is given.
     """
     if cells is not None and epsilon is not None:
         raise ValueError("give cells or epsilon, not both")
     landscape = Landscape.of(family)
-    controller = _build(family, landscape, period, growth, grid, refine, (bias, exponent))
+    controller = _build(family, landscape, period, growth, grid, refine, (bias, exponent, concave))
     if cells is None and epsilon is None and not (family.finite or grid_shape(family, None)):
         return controller
     if cells is None:
@@ -87,13 +91,14 @@ def kumar(
     refine: bool = True,
     bias: Array | None = None,
     exponent: Array | None = None,
+    concave: bool | None = None,
 ) -> Controller:
     """The paper's baseline: the estimate of `partitioned`, but the MDP is solved at each θ̂.
 
     Each solve starts from the policy in force.
     """
     controller = _build(
-        family, Landscape.of(family), period, growth, grid, refine, (bias, exponent)
+        family, Landscape.of(family), period, growth, grid, refine, (bias, exponent, concave)
     )
     return replace(controller, online=family)
 
@@ -110,7 +115,7 @@ def certainty_equivalent(
 
     It can lock in: a wrong estimate may choose a policy whose data never refute it.
     """
-    return _build(family, Landscape.of(family), period, growth, grid, refine, (0.0, None))
+    return _build(family, Landscape.of(family), period, growth, grid, refine, (0.0, None, False))
 
 
 def thompson(
@@ -131,7 +136,7 @@ def _build(
     growth: Array | None,
     grid: Points,
     refine: bool,
-    schedule: tuple[Array | None, Array | None] | None,
+    schedule: tuple[Array | None, Array | None, bool | None] | None,
 ) -> Controller:
     """The controller that holds the optimal policy of each grid point."""
     check_count("the number of parameters", family.num_parameters, 1, MAX_PARAMETERS)
@@ -154,21 +159,15 @@ def _build(
     table = Grid.of(likelihood, thetas)
     check_costs(family, landscape, table)
     penalty = (optima - landscape.optima.min()) / (landscape.span or np.inf)
-    bias = None if schedule is None else _bias(penalty.astype(np.float32), *schedule)
+    bias = None
+    if schedule is not None:
+        scale, exponent, concave = schedule
+        concave = refine and exponent is None if concave is None else concave
+        bias = Bias.of(penalty, scale, exponent, concave)
     refiner = (
         Refiner.of(landscape, likelihood, shape, None) if refine and not family.finite else None
     )
     return Controller(likelihood, table, policies, bias, refiner, None, growth, period)
-
-
-def _bias(penalty: np.ndarray, scale: Array | None, exponent: Array | None) -> Bias:
-    if scale is None:
-        scale = _LOG_BIAS if exponent is None else _POWER_BIAS
-    check_range("bias", scale, 0, np.inf, "[)")
-    if exponent is not None:
-        check_range("exponent", exponent, 0, 1, "()")
-        exponent = jnp.float32(exponent)
-    return Bias(penalty, jnp.float32(scale), exponent)
 
 
 _locate_all = jax.jit(jax.vmap(Partition.locate, (None, 0)))

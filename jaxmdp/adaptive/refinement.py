@@ -5,6 +5,7 @@ Climbing is dear, so it is done only when the data have grown by a tenth. It lea
 refute therefore loses its lead within a period, and not at the next climb.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import jax
@@ -138,22 +139,29 @@ class Refiner:
         likelihood: Likelihood,
         tally: Tally,
         weight: Array,
+        bonus: Callable[[Array], Array],
         starts: Array,
         key: Array,
     ) -> Array:
-        """New θ `[M, D]` for the bias `weight`. `starts` are the estimate and the grid's leader."""
+        """New θ `[M, D]` from `starts`: the estimate and the grid's leader. `bonus` maps penalties."""
         lower, upper = box(self.level, starts.dtype)
         draw_key, scout_key = jax.random.split(key)
         unbiased = jnp.where(old.climbs == 0, starts[1], old.theta[0])
         drawn = _draw(likelihood, tally, unbiased, jnp.sqrt(1 + weight), draw_key, 1)
         anywhere = jax.random.uniform(scout_key, lower.shape, lower.dtype, lower, upper)
         scout = jnp.where(old.climbs % _SCOUTING == 0, anywhere, old.theta[-1])
-        weights = jnp.where(np.arange(CANDIDATES) == 0, 0, weight).astype(starts.dtype)
 
-        def climb(theta: Array, weight: Array) -> Array:
-            return _climb(likelihood, tally, theta, lambda at: weight * self.penalty(at), weight)
+        def climb(theta: Array, biased: Array) -> Array:
+            return _climb(
+                likelihood,
+                tally,
+                theta,
+                lambda at: biased * bonus(self.penalty(at)),
+                biased * weight,
+            )
 
-        return jax.vmap(climb)(jnp.vstack([unbiased, starts, drawn, scout]), weights)
+        biased = np.arange(CANDIDATES) > 0
+        return jax.vmap(climb)(jnp.vstack([unbiased, starts, drawn, scout]), biased)
 
     def sample(self, old: Candidates, likelihood: Likelihood, tally: Tally, key: Array) -> Array:
         """The maximum, and then draws from the normal law that approximates the posterior."""
@@ -190,9 +198,11 @@ class Refiner:
         )
 
 
-def _climb(likelihood: Likelihood, tally: Tally, theta: Array, bias: Array, weight: Array) -> Array:
+def _climb(
+    likelihood: Likelihood, tally: Tally, theta: Array, bonus: Array, weight: Array
+) -> Array:
     def objective(theta: Array) -> Array:
-        return likelihood.score(likelihood.predict(theta), tally).astype(theta.dtype) - bias(theta)
+        return likelihood.score(likelihood.predict(theta), tally).astype(theta.dtype) + bonus(theta)
 
     def curvature(theta: Array) -> Array:
         return likelihood.curvature(theta, tally).astype(theta.dtype)
