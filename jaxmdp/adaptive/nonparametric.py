@@ -19,7 +19,7 @@ _PERIOD = 16
 
 
 def rbmle(
-    known: Family | Outline, *, bias: Array = 1.0, use_support: bool = True, period: int = _PERIOD
+    known: Family | Outline, *, bias: Array = 6.0, use_support: bool = True, period: int = _PERIOD
 ) -> Episodic:
     """Reward-biased maximum likelihood over all kernels with a known support.
 

@@ -143,7 +143,7 @@ class Refiner:
         starts: Array,
         key: Array,
     ) -> Array:
-        """New θ `[M, D]` from `starts`: the estimate and the grid's leader. `bonus` maps penalties."""
+        """New θ `[M, D]`, for the `bonus` of a penalty. `starts` are the estimate and leader."""
         lower, upper = box(self.level, starts.dtype)
         draw_key, scout_key = jax.random.split(key)
         unbiased = jnp.where(old.climbs == 0, starts[1], old.theta[0])

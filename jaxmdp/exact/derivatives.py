@@ -13,17 +13,20 @@ from jax.scipy.linalg import lu_factor, lu_solve
 
 from jaxmdp._base import Array, any_in_batch, matmul
 from jaxmdp.exact import tiles
-from jaxmdp.exact.elimination import eliminate
+from jaxmdp.exact.elimination import differences, eliminate
+from jaxmdp.exact.policies import typical
+
+_LARGE_BIAS = 1024
 
 # From c and d, the g and an h with (I - P) g = d and g + (I - P) h = c. Linear in both.
 Values = Callable[[Array, Array], tuple[Array, Array]]
 
 
 def tangents(
-    values: Values, change: Callable[[Array], Array], d_cost: Array, gain: Array, bias: Array
+    values: Values, change: Callable[[Array], Array], forcing: Array, gain: Array, bias: Array
 ) -> tuple[Array, Array]:
-    """The changes of a chain's `gain` and `bias`, where `change(x)` is dP x."""
-    d_gain, d_relative = values(d_cost + change(bias), change(gain))
+    """The changes of a chain's `gain` and `bias`. `change(x)` is dP x, and `forcing` dc + dP h."""
+    d_gain, d_relative = values(forcing, change(gain))
     # The bias has long-run mean zero under the changed chain too.
     none = jnp.zeros_like(bias)
     return d_gain, d_relative - values(d_relative + change(values(bias, none)[1]), none)[0]
@@ -64,21 +67,34 @@ def with_derivatives(
 @with_derivatives.defjvp
 def _values_jvp(primals: tuple, changes: tuple) -> tuple[tuple, tuple]:
     gain, bias = with_derivatives(*primals)
-    (chain, *_, quick), (d_chain, d_cost, *_) = primals, changes
+    (chain, cost, *_, quick), (d_chain, d_cost, *_) = primals, changes
 
     def change(values: Array) -> Array:
         # Level values must give exactly 0, whatever the rows of `d_chain` round to.
         return matmul(d_chain, values - values[0])
 
     def by_elimination() -> tuple[Array, Array]:
-        return tangents(_eliminated(chain), change, d_cost, gain, bias)
+        forcing = d_cost + (d_chain * _steps(chain, cost, bias)).sum(-1)
+        return tangents(_eliminated(chain), change, forcing, gain, bias)
 
     def by_factors() -> tuple[Array, Array]:
-        return tangents(_factored(chain), change, d_cost, gain, bias)
+        return tangents(_factored(chain), change, d_cost + change(bias), gain, bias)
 
     if len(chain) <= tiles.SMALL:
         return (gain, bias), by_elimination()
     return (gain, bias), jax.lax.cond(any_in_batch(~quick), by_elimination, by_factors)
+
+
+def _steps(chain: Array, cost: Array, bias: Array) -> Array:
+    """h(j) - h(i) for all pairs, with its digits even where the bias is far larger."""
+    plain = bias - bias[:, None]
+    chain, cost, fixed = jax.lax.stop_gradient((chain, cost - typical(cost), plain))
+    exact = jax.lax.cond(
+        any_in_batch(abs(fixed).max() > _LARGE_BIAS * abs(cost).max()),
+        lambda: differences(eliminate(chain), cost)[1].value,
+        lambda: fixed,
+    )
+    return exact + (plain - fixed)
 
 
 def _eliminated(chain: Array) -> Values:

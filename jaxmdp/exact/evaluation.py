@@ -10,8 +10,11 @@ from jaxmdp.exact.derivatives import limit_and_deviation
 from jaxmdp.exact.policies import as_array, checked_policy, under_policy
 from jaxmdp.exact.sparse import stationary
 from jaxmdp.exact.sparse.chain import Chain
-from jaxmdp.models import MDP, Process
+from jaxmdp.models import MDP, Process, SparseMDP
 from jaxmdp.models._rows import check_rows, check_shape, start_distribution
+
+# Up to this many states dense elimination is quick enough, and it is right at any coupling.
+_MOST_DENSIFIED = 512
 
 
 @pytree
@@ -82,7 +85,7 @@ def from_start(mdp: Process, gain: Array) -> Array:
 def _stationary_distribution(mdp: Process, policy: Array) -> Array:
     followed = under_policy(mdp, policy)
     start = start_distribution(mdp.start, mdp.num_states, followed.cost.dtype)
-    if methods.stays_sparse(mdp):
+    if isinstance(mdp, SparseMDP) and mdp.num_states > _MOST_DENSIFIED:
         shares = stationary.distribution(Chain.of(followed, None, None), start)
     else:
         shares = matmul(start, limit_and_deviation(methods.densified(followed).transition[:, 0])[0])

@@ -5,7 +5,9 @@ import jax.numpy as jnp
 
 from jaxmdp._base import Array, matmul, pytree
 from jaxmdp.exact.elimination import Differences, differences, eliminate
+from jaxmdp.exact.lookahead import look_ahead, merits
 from jaxmdp.exact.policies import follow
+from jaxmdp.exact.tiles import SMALL
 from jaxmdp.models import MDP
 
 _ROUNDINGS = 8
@@ -77,12 +79,11 @@ def _improve(mdp: MDP, policy: Array, iteration: Array) -> tuple[Solution, Array
     lower_gain = rivals & (drift < -rounding * drift_scale)
     same_gain = rivals & (drift <= rounding * drift_scale)
     lower_bias = same_gain & (excess < -rounding * excess_scale)
-    merit = jnp.where(
-        lower_gain.any(-1, keepdims=True),
-        jnp.where(lower_gain, drift, 0),
-        jnp.where(lower_bias, excess, 0),
-    )
     switch = (lower_gain | lower_bias).any(-1)
     residual = jnp.maximum(jnp.where(rivals, -drift, 0), jnp.where(same_gain, -excess, 0)).max()
-    improved = jnp.where(switch, jnp.argmin(merit, -1).astype(jnp.int32), policy)
+    merit = merits(policy, rivals, drift, rounding * drift_scale, excess, rounding * excess_scale)
+    # On a small model an evaluation costs no more than looking ahead.
+    improved = jnp.where(merit.min(-1) < 0, merit.argmin(-1).astype(jnp.int32), policy)
+    if len(policy) > SMALL:
+        improved = look_ahead(mdp, merit, policy, len(policy))
     return Solution(policy, gain, bias, ~switch.any(), residual), improved

@@ -50,11 +50,9 @@ def cheapest(mdp: Array) -> Array:
     return jnp.where(mdp.allowed, mdp.expected_cost(), jnp.inf).argmin(-1).astype(jnp.int32)
 
 
-def finish(found: Solution, start: Start, ending: Array | None = None) -> Solution:
+def finish(found: Solution, start: Start) -> Solution:
     """Put the offset back, and make the values of an invalid model NaN."""
     gain, bias = found.gain + start.offset, found.bias
-    if ending is not None:
-        gain, bias = found.gain, found.bias + start.offset / ending
     valid = start.valid & jnp.isfinite(found.bias).all()
     gain, bias, residual = (jnp.where(valid, x, jnp.nan) for x in (gain, bias, abs(found.residual)))
     return Solution(found.policy, gain, bias, found.converged & valid, residual)

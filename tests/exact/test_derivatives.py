@@ -42,3 +42,21 @@ def test_multichain_derivatives_against_finite_differences():
 
     inputs = [rng.normal(size=shape) for shape in (support.shape, support.shape, (6, 2))]
     check_grads(outputs, inputs, order=2, atol=1e-6, rtol=1e-6, eps=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_slope_of_a_nearly_decomposable_chain(dtype):
+    """Two blocks are joined both ways alike, so the cost does not depend on how weakly."""
+
+    def cost(t, e):
+        rows = [
+            [0.7 - t, 0.3 + t, 0, 0],
+            [0.4, 0.6 - e, e, 0],
+            [0, e, 0.8 - e, 0.2],
+            [0, 0, 0.5, 0.5],
+        ]
+        mdp = jm.MDP(jnp.array(rows, dtype)[:, None], np.arange(4, dtype=dtype)[:, None])
+        return jm.average_cost(mdp, np.zeros(4, int))
+
+    slopes = jax.jit(jax.vmap(jax.grad(cost)))(np.zeros(3, dtype), dtype([1e-3, 1e-9, 1e-17]))
+    np.testing.assert_allclose(slopes, 75 / 56, rtol=100 * np.finfo(dtype).eps)

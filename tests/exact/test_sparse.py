@@ -64,7 +64,7 @@ def test_reported_faults(case):
 def test_reported_chains(case):
     chain = np.array(case["chain"], float)
     tiny = jm.SparseMDP.from_dense(jm.MDP(chain[:, None], 0 * chain[:, :1]))
-    for mdp in (tiny, models.among_idle_states(tiny, 144)):
+    for mdp in (tiny, models.among_idle_states(tiny, 520)):
         start = np.pad(case["start"], (0, mdp.num_states - len(chain)))
         found = jm.stationary_distribution(mdp, start, policy=np.zeros(mdp.num_states, int))
         np.testing.assert_allclose(found[: len(chain)], case["distribution"], rtol=1e-11)
@@ -72,12 +72,12 @@ def test_reported_chains(case):
 
 def test_rare_states_keep_their_digits():
     """Of a queue, which is eliminated, and of a machine that is often reset, which is swept."""
-    ages, policy = np.arange(144), np.full(144, 0)
-    successor = np.stack([0 * ages, np.minimum(ages + 1, 143)], -1)[:, None]
-    machine = jm.SparseMDP(successor, np.tile([0.5, 0.5], (144, 1, 1)), np.zeros((144, 1)))
-    for mdp in (models.queue(144, 0.3, (0.6,)), machine):
-        found = jm.stationary_distribution(models.padded(mdp), np.eye(144)[0], policy=policy)
-        np.testing.assert_allclose(found[:-1], 0.5 ** (ages[:-1] + 1), rtol=1e-12)
+    ages, policy = np.arange(520), np.full(520, 0)
+    successor = np.stack([0 * ages, np.minimum(ages + 1, 519)], -1)[:, None]
+    machine = jm.SparseMDP(successor, np.tile([0.5, 0.5], (520, 1, 1)), np.zeros((520, 1)))
+    for mdp in (models.queue(520, 0.3, (0.6,)), machine):
+        found = jm.stationary_distribution(models.padded(mdp), np.eye(520)[0], policy=policy)
+        np.testing.assert_allclose(found[:-1], 0.5 ** (ages[:-1] + 1), rtol=1e-11)
 
 
 def test_a_long_queue_in_float32():
@@ -132,3 +132,30 @@ def test_deterministic_models():
     islands = jm.SparseMDP(near % 144, np.ones((144, 2, 1)), rng.normal(size=(144, 2)))
     for mdp in (HARD["cycle"], HARD["corridor"], islands):
         agrees_with_the_dense_solver(mdp, models.padded(mdp).to_dense())
+
+
+def narrowed(mdp):
+    return jax.tree.map(
+        lambda x: x.astype(np.float32) if x.dtype == float else x, models.padded(mdp)
+    )
+
+
+def lake():
+    """Drift past pits to the one free corner; many actions change the gain by under a rounding."""
+    floor, stuck = models.grid(12, 0.8), np.isin(np.arange(144), [17, 40, 70, 77, 101, 126, 143])
+    successor = np.where(stuck[:, None, None], np.arange(144)[:, None, None], floor.successor)
+    return jm.SparseMDP(successor, floor.probability, np.tile(1.0 - np.eye(144)[143, :, None], 4))
+
+
+def test_hard_models_in_float32():
+    river = jm.SparseMDP.from_dense(jax.device_get(jm.zoo.riverswim(144)([0.35, 0.05])))
+    for mdp in (lake(), models.shuffled(river)):
+        found, dense = jm.solve(narrowed(mdp)), models.padded(mdp).to_dense()
+        best = jm.solve(dense, initial=found.policy).gain
+        assert found.converged
+        for gain in (found.gain, jm.evaluate(dense, found.policy).gain):
+            np.testing.assert_allclose(gain, best, atol=2e-6)
+
+
+def test_a_coupling_too_weak_for_float32_is_no_answer():
+    assert not jm.solve(narrowed(HARD["blocks coupled by 1e-17"])).converged

@@ -73,3 +73,19 @@ def test_the_optimum_of_a_long_queue_against_its_closed_form():
     np.testing.assert_allclose(
         jax.jit(jax.value_and_grad(optimum))(0.2), (0.5, 0.6 / 0.4**2), rtol=1e-12
     )
+
+
+def test_an_offset_leaves_a_float32_slope_alone():
+    mdp = models.padded(MODELS["random"])
+
+    def value(theta, offset):
+        weight = (
+            jnp.float32(mdp.probability) * jnp.exp(theta * np.float32(TILT))
+            + ~mdp.allowed[..., None]
+        )
+        cost = np.float32(np.round(8 * mdp.cost)) + offset
+        tilted = mdp.replace(probability=weight / weight.sum(-1, keepdims=True), cost=cost)
+        return jm.evaluate_discounted(tilted, np.zeros(100, int), 0.999)[0]
+
+    slope = jax.jit(jax.grad(value))
+    np.testing.assert_allclose(*(slope(np.float32(0), np.float32(x)) for x in (1e5, 0)), rtol=1e-4)

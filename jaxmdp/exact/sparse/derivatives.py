@@ -20,26 +20,35 @@ _ROUNDINGS = 16
 
 
 @jax.custom_jvp
-def with_derivatives(followed: SparseMDP, ending: Array | None, found: Solution) -> Solution:
-    """Make what was `found` differentiable in the one-action model that its policy makes."""
+def with_derivatives(
+    followed: SparseMDP, ending: Array | None, found: Solution, low: Array
+) -> Solution:
+    """Make what was `found` differentiable in the one-action model that its policy makes.
+
+    `low` is what rounding took off the bias.
+    """
     return found
 
 
 @with_derivatives.defjvp
 def _values_jvp(primals: tuple, changes: tuple) -> tuple[Solution, Solution]:
-    (followed, ending, _), (d_followed, d_ending, unchanged) = primals, changes
-    found, chain = with_derivatives(*primals), Chain.of(followed, None, ending)
+    (followed, ending, _, low), (d_followed, d_ending, unchanged, _) = primals, changes
+    found, values = with_derivatives(*primals), values_of(Chain.of(followed, None, ending))
     moved = followed.replace(probability=d_followed.probability)
-    d_cost, values = d_followed.cost[:, 0], values_of(chain)
+    # Past this, even two floats have lost the differences between neighbours.
+    eps = jnp.finfo(low.dtype).eps
+    resolved = eps**1.75 * abs(found.bias).max() <= abs(followed.cost).max()
+    shift = Wide(found.bias, low).over_steps(moved)[:, 0] * jnp.where(resolved, 1, jnp.nan)
+    d_cost = d_followed.cost[:, 0]
 
     def change(values: Array) -> Array:
         return moved.expect_change(values)[:, 0]
 
     if ending is None:
-        d_gain, d_bias = tangents(values, change, d_cost, found.gain, found.bias)
+        d_gain, d_bias = tangents(values, change, d_cost + shift, found.gain, found.bias)
         return found, replace(unchanged, gain=d_gain, bias=d_bias)
-    forcing = (1 - ending) * change(found.bias) - d_ending * followed.expect(found.bias)[:, 0]
-    rate, relative = values(d_cost + forcing, 0 * d_cost)
+    forcing = d_cost + (1 - ending) * shift - d_ending * followed.expect(found.bias)[:, 0]
+    rate, relative = values(forcing, 0 * d_cost)
     return found, replace(unchanged, bias=relative + rate / ending)
 
 
@@ -53,6 +62,7 @@ class _System:
 
     chain: Chain
     home: Array
+    undecided: Array
     sweeps: Array
     is_line: Array
 
@@ -70,7 +80,7 @@ class _System:
 def values_of(chain: Chain) -> Values:
     """The gain and a bias of `chain` as a linear, differentiable function of its costs."""
     system = _system(jax.lax.stop_gradient(chain))
-    several = (system.is_home.sum() > 1).astype(chain.probability.dtype)
+    undecided = system.undecided.astype(chain.probability.dtype)
 
     def apply(stored: Array) -> Array:
         gain, bias = system.unpack(stored)
@@ -89,12 +99,12 @@ def values_of(chain: Chain) -> Values:
         def stage(right: Array, first: Array) -> tuple[Array, tuple[Array, Array]]:
             gain, bias = solve(right)
             following = jnp.where(first, drift + chain.change(Wide.of(gain)), -bias)
-            return several * following, (gain, bias)
+            return undecided * following, (gain, bias)
 
         if chain.ending is not None:
             return solve(cost)
         gains, biases = jax.lax.scan(stage, cost, np.arange(3) == 0)[1]
-        return gains[0] + several * biases[1], biases[0] + several * biases[2]
+        return gains[0] + undecided * biases[1], biases[0] + undecided * biases[2]
 
     return values
 
@@ -109,9 +119,15 @@ def _system(chain: Chain) -> _System:
     _, sweeps, settled = settle(chain, probe, _ROUNDINGS * jnp.finfo(dtype).eps, budget)
     # With one closed class any state can be the home; on a line, one near the likely states.
     home = jnp.full(len(chain), jnp.argmin(abs(on_line.bias.high)) * on_line.accurate, jnp.int32)
+    classes = home, jnp.zeros(len(chain), bool)
+
+    def by_elimination() -> tuple[Array, Array]:
+        factors = factorise(chain)
+        return factors.home, factors.undecided()
+
     if chain.ending is None:
-        home = jax.lax.cond(settled | on_line.accurate, lambda: home, lambda: factorise(chain).home)
-    return _System(chain, home, jnp.where(settled, sweeps, 0), on_line.accurate)
+        classes = jax.lax.cond(settled | on_line.accurate, lambda: classes, by_elimination)
+    return _System(chain, *classes, jnp.where(settled, sweeps, 0), on_line.accurate)
 
 
 def _method(*solvers: Callable[[_System, Array], Array]) -> Callable[[_System, Array], Array]:

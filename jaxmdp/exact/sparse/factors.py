@@ -24,6 +24,7 @@ class Factors:
         leak: the share of the leaving that is the discount's ending.
         home: int `[S]`.
         exact: whether these are the chain's own factors, and not a preconditioner.
+        sound: whether every home is in a closed class, and the elimination was finished.
     """
 
     reduction: Reduction
@@ -31,6 +32,7 @@ class Factors:
     leak: Array
     home: Array
     exact: Array
+    sound: Array
 
     @classmethod
     def of(cls, chain: Chain, r: Reduction) -> "Factors":
@@ -41,9 +43,12 @@ class Factors:
 
         basin = r.replay(inherit, jnp.append(states, len(chain)), backwards=True)[:-1]
         unsure = (r.dropped | r.underflowed) & (r.is_root.sum() > 1) & r.finished
-        home, ending = basin, chain.ending
+        home, ending, sound = basin, chain.ending, r.finished
         if ending is None:
-            home, ending = jax.lax.cond(unsure, homes, lambda *_: basin, chain, r.is_root), 0
+            true_home, ending = jax.lax.cond(unsure, homes, lambda *_: basin, chain, r.is_root), 0
+            # A well too deep for a float passes for a closed class: a guide, though no answer.
+            home = jnp.where(r.dropped, true_home, basin)
+            sound &= ~(r.is_root & (home != true_home)).any()
         # A root that only lost its exits leaves about as often as its basin's states do.
         outflow = (chain.probability * (take(basin, chain.successor) != basin[:, None])).sum(-1)
         total, members = (
@@ -55,7 +60,7 @@ class Factors:
         attempts = jnp.where(leaving > 0, 1 / leaving, 0).at[-1].set(0)
         leak = (ending + guess) * r.duration * attempts
         shares = replace(r, weight=r.weight * attempts[:, None])
-        return cls(shares, attempts, leak, home, ~r.dropped & ~open_root.any() & r.finished)
+        return cls(shares, attempts, leak, home, ~r.dropped, sound)
 
     def solve(self, right: Array, discounted: bool) -> tuple[Array, Wide]:
         """g and h."""
@@ -71,6 +76,12 @@ class Factors:
             return through_bias
         at_home = jax.ops.segment_sum(for_gain - through_bias, self.home, len(self.leak))
         return through_bias + self._carry_transposed(at_home / self.reduction.duration)
+
+    def undecided(self) -> Array:
+        """The states that may end in another class than their home's: no home leads to them."""
+        is_home = self.home == jnp.arange(len(self.home), dtype=jnp.int32)
+        reached = self._carry_transposed(jnp.append(is_home, False).astype(self.leak.dtype)) > 0
+        return ~reached & (is_home.sum() > 1)
 
     def _visit(self, step: Array) -> tuple[Array, Array, Array]:
         r = self.reduction

@@ -3,20 +3,34 @@
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, pytree, select
+from jaxmdp._base import Array, pytree, select, take
+from jaxmdp.exact.lookahead import look_ahead, merits
 from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import follow
 from jaxmdp.exact.sparse import linear
 from jaxmdp.exact.sparse.chain import Chain, Wide, continuing
 from jaxmdp.exact.sparse.factors import factorise
 from jaxmdp.exact.sparse.linear import Solved
-from jaxmdp.exact.sparse.sweeps import greedy
 from jaxmdp.models import SparseMDP
 
 _ROUNDINGS = 8
 _MOST_CAUTION = 256
-_MOST_FAILURES = 24
+_MOST_FAILURES = 32
 _FIRST_LOOK, _LONGEST_LOOK = 4, 1024
+
+
+@pytree
+class _Values:
+    """A policy's `gain` and its `bias`, with long-run mean zero; and whether they came `cheap`."""
+
+    gain: Wide
+    bias: Wide
+    accurate: Array
+    cheap: Array
+
+    @classmethod
+    def of(cls, found: Solved, cheap: bool) -> "_Values":
+        return cls(Wide.of(found.gain), found.bias, found.accurate, jnp.array(cheap))
 
 
 @pytree
@@ -31,106 +45,88 @@ class _Progress:
 def iterate(mdp: SparseMDP, ending: Array | None, policy: Array, limit: Array) -> Solution:
     """Improve `policy` at most `limit` times on a canonical model with `[S, A]` costs.
 
-    With a chance of `ending`, the bias is the discounted value.
+    The bias is `Wide`. With a chance of `ending`, it is the discounted value.
     """
+    eps = jnp.finfo(mdp.cost.dtype).eps
 
     def unfinished(p: _Progress) -> Array:
         return p.moving & (p.iteration < limit) & (p.failures < _MOST_FAILURES)
 
     def improve(p: _Progress) -> _Progress:
-        found, cheap = _evaluate(Chain.of(mdp, p.policy, ending), follow(p.policy, mdp.cost))
-        gain, bias, accurate = found.gain, found.bias, found.accurate
-        merit, residual, resolved = _compare(mdp, ending, p.policy, gain, bias, p.iteration)
-        sweeps = jnp.where(cheap, _FIRST_LOOK << jnp.minimum(p.iteration, 8), _LONGEST_LOOK)
-        improved = _look_ahead(mdp.replace(cost=merit), ending, p.policy, sweeps)
-        moving = (improved != p.policy).any()
-        solution = Solution(p.policy, gain, bias.rounded, accurate & resolved & ~moving, residual)
-        return _Progress(solution, improved, p.iteration + 1, p.failures + ~accurate, moving)
+        before, chain = p.solution.gain, Chain.of(mdp, p.policy, ending)
+        found = _evaluate(chain, follow(p.policy, mdp.cost), before)
+        merit, residual, resolved = _compare(mdp, ending, p.policy, found, p.iteration)
+        sweeps = jnp.where(found.cheap, _FIRST_LOOK << jnp.minimum(p.iteration, 8), _LONGEST_LOOK)
+        improved = look_ahead(mdp, merit, p.policy, sweeps, continuing(ending))
+        moving, gain = (improved != p.policy).any(), found.gain.rounded
+        converged = found.accurate & resolved & ~moving
+        failed = ~found.accurate | (gain - before > eps**0.5 * abs(gain).max()).any()
+        solution = Solution(p.policy, gain, found.bias, converged, residual)
+        return _Progress(solution, improved, p.iteration + 1, p.failures + failed, moving)
 
     unknown, zero = jnp.full(mdp.num_states, jnp.nan, mdp.cost.dtype), jnp.int32(0)
-    nothing = Solution(policy, unknown, unknown, jnp.array(False), unknown[0])
+    nothing = Solution(policy, unknown, Wide.of(unknown), jnp.array(False), unknown[0])
     start = _Progress(nothing, policy, zero, zero, jnp.array(True))
     return jax.lax.while_loop(unfinished, improve, start).solution
 
 
-def _evaluate(chain: Chain, cost: Array) -> tuple[Solved, Array]:
-    """The gain and the bias with long-run mean zero, and whether they came cheaply."""
+def _evaluate(chain: Chain, cost: Array, before: Array) -> _Values:
     if chain.successor.shape[1] == 1:
-        return linear.solve_paths(chain, cost), jnp.array(True)
-    found = linear.solve_line(chain, cost)
-    return jax.lax.cond(
-        found.accurate, lambda: found, lambda: _eliminate(chain, cost)
-    ), found.accurate
+        return _Values.of(linear.solve_paths(chain, cost), True)
+    found = _Values.of(linear.solve_line(chain, cost), True)
+    return jax.lax.cond(found.accurate, lambda: found, lambda: _eliminate(chain, cost, before))
 
 
-def _eliminate(chain: Chain, cost: Array) -> Solved:
+def _eliminate(chain: Chain, cost: Array, before: Array) -> _Values:
     factors = factorise(chain)
     if chain.ending is not None:
-        return linear.solve(chain, factors, cost)
+        return _Values.of(linear.solve(chain, factors, cost), False)
+    # A class keeps the gain it had `before` if only rounding differs, so ties cannot keep flipping.
+    kept = take(before, factors.home)
+    slack = _ROUNDINGS * jnp.finfo(cost.dtype).eps * abs(kept)
 
     # Each class's gain; what transient states' gains differ from their home's; and what that
     # does to the bias. Then the first two again, to take the long-run mean off the bias.
     def stage(carry: tuple[Array, Wide], number: Array) -> tuple[tuple[Array, Wide], Solved]:
         right, bias = carry
         found = linear.solve(chain, factors, right)
-        bias += select(number % 2 == 0, found.bias, Wide.of(jnp.where(number == 3, found.gain, 0)))
-        following = jnp.where(number == 1, -found.bias.rounded, chain.change(Wide.of(found.gain)))
-        return (jnp.where(number == 2, -bias.rounded, following), bias), found
+        gain = jnp.where((number == 0) & (abs(found.gain - kept) <= slack), kept, found.gain)
+        bias += select(number % 2 == 0, found.bias, Wide.of(jnp.where(number == 3, gain, 0)))
+        following = jnp.where(number == 1, -found.bias.rounded, chain.change(Wide.of(gain)))
+        following = jnp.where(number == 2, -bias.rounded, following)
+        return (following, bias), Solved(gain, found.bias, found.accurate)
 
-    start = cost, Wide.of(jnp.zeros_like(cost))
-    (_, bias), stages = jax.lax.scan(stage, start, jnp.arange(5))
-    return Solved(stages.gain[0] + stages.bias.rounded[1], bias, stages.accurate.all())
+    (_, bias), stages = jax.lax.scan(stage, (cost, Wide.of(0 * cost)), jnp.arange(5))
+    gain = Wide.of(stages.gain[0]) + stages.bias[1]
+    return _Values(gain, bias, stages.accurate.all(), jnp.array(False))
 
 
 def _compare(
-    mdp: SparseMDP, ending: Array | None, policy: Array, gain: Array, bias: Wide, iteration: Array
+    mdp: SparseMDP, ending: Array | None, policy: Array, found: _Values, iteration: Array
 ) -> tuple[Array, Array, Array]:
     """What each action gains over `policy`, the residual, and whether rounding spared them."""
-    eps, allowed = jnp.finfo(gain.dtype).eps, jnp.asarray(mdp.allowed)
+    gain, bias, dtype = found.gain, found.bias, mdp.cost.dtype
+    eps = jnp.finfo(dtype).eps
     if mdp.num_actions == 1:
-        return 0 * mdp.cost, jnp.zeros((), gain.dtype), jnp.array(True)
+        return 0 * mdp.cost, jnp.zeros((), dtype), jnp.array(True)
     # Ties that rounding keeps flipping are given up in the end.
-    rounding = (
-        _ROUNDINGS * eps * jnp.minimum(2 ** (iteration.astype(gain.dtype) / 2), _MOST_CAUTION)
+    caution = jnp.minimum(2 ** (iteration.astype(dtype) / 2), _MOST_CAUTION)
+
+    def noise_in(change: Array, terms: Array) -> Array:
+        return caution * (_ROUNDINGS * eps * terms + abs(follow(policy, change))[:, None])
+
+    drift, moves = (
+        gain.over_steps(mdp),
+        gain.over_steps(mdp, lambda step: (step != 0).astype(dtype)),
     )
-    drift = Wide.of(gain).over_steps(mdp)
-    drift_noise = rounding * Wide.of(gain).over_steps(
-        mdp, lambda step: jnp.where(step == 0, 0, abs(step) + 2 * abs(gain)[:, None, None])
-    )
-    level = gain if ending is None else ending * bias.rounded
+    drift_noise = noise_in(drift, gain.over_steps(mdp, abs) + eps * moves * abs(gain.high).max())
+    level = gain.rounded if ending is None else ending * bias.rounded
     excess = mdp.cost - level[:, None] + continuing(ending) * bias.over_steps(mdp)
     terms = abs(mdp.cost) + abs(level)[:, None] + continuing(ending) * bias.over_steps(mdp, abs)
-    noise = rounding * (terms + eps * abs(bias.high)[:, None])
-    noise += rounding / (_ROUNDINGS * eps) * abs(follow(policy, excess))[:, None]
+    noise = noise_in(excess, terms + eps * abs(bias.high)[:, None])
 
-    own = jnp.arange(mdp.num_actions) == policy[:, None]
-    rivals = allowed & ~own
+    rivals = jnp.asarray(mdp.allowed) & (jnp.arange(mdp.num_actions) != policy[:, None])
     same_gain = rivals & (drift <= drift_noise)
-    by_gain = (rivals & (drift < -drift_noise)).any()
-    merit, doubt = jnp.where(by_gain, drift, excess), jnp.where(by_gain, drift_noise, noise)
-    merit = jnp.where(merit < -doubt, merit, jnp.maximum(merit, doubt))
-    merit = jnp.where(own, 0, jnp.where(jnp.where(by_gain, rivals, same_gain), merit, jnp.inf))
     residual = jnp.maximum(jnp.where(rivals, -drift, 0), jnp.where(same_gain, -excess, 0)).max()
-    typical = abs(mdp.cost).mean()
-    resolved = ~(same_gain & (excess < noise) & (noise > eps**0.25 * (terms + typical))).any()
-    return merit, residual, resolved
-
-
-def _look_ahead(mdp: SparseMDP, ending: Array | None, policy: Array, sweeps: Array) -> Array:
-    """Value iteration on what each action gains over `policy`.
-
-    One improvement alone carries news one step along a corridor, for the price of an evaluation.
-    """
-    eps, tiny = jnp.finfo(mdp.cost.dtype).eps, jnp.finfo(mdp.cost.dtype).tiny
-
-    def sweep(carry: tuple[Array, ...]) -> tuple[Array, ...]:
-        values, policy, count, _ = carry
-        costs = mdp.cost + continuing(ending) * mdp.expect(values)
-        # Values are at most 0, so this favours the action in force.
-        held = jnp.arange(mdp.num_actions) == policy[:, None]
-        least, best = greedy(jnp.where(held, costs, costs * (1 - _ROUNDINGS * eps) + tiny))
-        moving = (least < values * (1 + _ROUNDINGS * eps)).any()
-        return least, best, count + 1, moving
-
-    start = jnp.zeros_like(mdp.cost[:, 0]), policy, jnp.int32(0), jnp.array(True)
-    return jax.lax.while_loop(lambda carry: carry[3] & (carry[2] < sweeps), sweep, start)[1]
+    blurred = same_gain & (excess < noise) & (noise > eps**0.25 * (terms + abs(mdp.cost).mean()))
+    return merits(policy, rivals, drift, drift_noise, excess, noise), residual, ~blurred.any()

@@ -14,6 +14,7 @@ from jaxmdp.exact.sparse.krylov import minimise_residual
 
 _ROUNDINGS = 8
 _MOST_CYCLES = 30
+_ENOUGH = 1e-8
 # A cycle that leaves more than this share of the error is the last.
 _PROGRESS = 0.7
 
@@ -33,9 +34,11 @@ def _assess(
     """The residuals that stand out from rounding, and the largest in units of rounding."""
     floats, residual = jnp.finfo(right.dtype), right - gain + chain.change(bias)
     terms = bias.over_steps(chain, abs)
-    terms += abs(right) + abs(gain) + floats.eps * abs(bias.high)
+    # Exact factors are right even where a bias is too large for its residual to show it.
+    blur = jnp.minimum(floats.eps * abs(bias.high), jnp.where(exact, jnp.inf, abs(right).max()))
+    terms += abs(right) + abs(gain) + blur
     # An iteration cannot hold each equation to its own size, however small that is.
-    terms += jnp.where(exact, 0, floats.eps * terms.max()) + floats.tiny / floats.eps
+    terms += jnp.where(exact, 0, floats.eps * abs(right).max()) + floats.tiny / floats.eps
     size = abs(residual) / (floats.eps * terms)
     return jnp.where(size > 1, residual, 0), jnp.where(jnp.isnan(size), jnp.inf, size).max()
 
@@ -58,7 +61,7 @@ def solve(chain: Chain, factors: Factors, right: Array) -> Solved:
         return factors.solve(preimage, discounted)
 
     found = _refine(chain, right, correct, factors.exact)
-    return replace(found, accurate=found.accurate | factors.exact)
+    return replace(found, accurate=(found.accurate | factors.exact) & factors.sound)
 
 
 def solve_paths(chain: Chain, right: Array) -> Solved:
@@ -130,4 +133,4 @@ def solve_transposed(chain: Chain, factors: Factors, is_home: Array, right: Arra
     size = jnp.where(factors.exact, 0, jnp.inf).astype(right.dtype)
     start = jnp.where(factors.exact, first, 0), first, size, jnp.int32(0), jnp.array(True)
     mass, _, size, _, _ = jax.lax.while_loop(unfinished, improve, start)
-    return jnp.where(size <= eps**0.5, mass, jnp.nan)
+    return jnp.where(factors.sound & (size <= max(_ROUNDINGS**2 * eps, _ENOUGH)), mass, jnp.nan)

@@ -1,5 +1,7 @@
 """Choosing the method for a sparse model: sweeps if they converge, and elimination if not."""
 
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,9 +9,13 @@ import numpy as np
 from jaxmdp._base import Array, is_concrete
 from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import under_policy
-from jaxmdp.exact.problem import Problem, finish, prepare
+from jaxmdp.exact.problem import Problem, Start, finish, prepare
 from jaxmdp.exact.sparse import iteration, sweeps
+from jaxmdp.exact.sparse.chain import Wide
 from jaxmdp.exact.sparse.derivatives import with_derivatives
+
+# A solution, and what rounding took off its bias.
+Found = tuple[Solution, Array]
 
 
 def optimise(problem: Problem) -> Solution:
@@ -19,34 +25,42 @@ def optimise(problem: Problem) -> Solution:
         return _traced(problem)
     # Called eagerly, a model that mixes fast is spared the compiling of the general method.
     found, settled = _quickly(problem)
-    if np.isnan(found.residual):
+    if np.isnan(found[0].residual):
         problem.mdp.check()
-    return found if settled else _carefully(problem, found)
+    return (found if settled else _carefully(problem, found))[0]
 
 
 @jax.jit
 def _traced(problem: Problem) -> Solution:
-    found = _search(jax.lax.stop_gradient(problem))
-    return with_derivatives(under_policy(problem.mdp, found.policy), problem.ending, found)
+    found, low = _search(jax.lax.stop_gradient(problem))
+    return with_derivatives(under_policy(problem.mdp, found.policy), problem.ending, found, low)
 
 
 # One model at a time, since batched loops would all run as long as the slowest.
 @jax.custom_batching.sequential_vmap
-def _search(problem: Problem) -> Solution:
+def _search(problem: Problem) -> Found:
     found, settled = _quickly(problem)
     return jax.lax.cond(settled, lambda _, found: found, _carefully, problem, found)
 
 
 @jax.jit
-def _quickly(problem: Problem) -> tuple[Solution, Array]:
+def _quickly(problem: Problem) -> tuple[Found, Array]:
     start = prepare(problem)
     found = sweeps.attempt(problem, start)
-    return finish(found, start, problem.ending), found.converged | ~start.valid
+    return _finish(found, start, problem.ending), found.converged | ~start.valid
 
 
 @jax.jit
-def _carefully(problem: Problem, guess: Solution) -> Solution:
+def _carefully(problem: Problem, guess: Found) -> Found:
     start = prepare(problem)
-    policy = guess.policy if start.policy is None else start.policy
+    policy = guess[0].policy if start.policy is None else start.policy
     found = iteration.iterate(start.mdp, problem.ending, policy, problem.limit)
-    return finish(found, start, problem.ending)
+    return _finish(found, start, problem.ending)
+
+
+def _finish(found: Solution, start: Start, ending: Array | None) -> Found:
+    """The offset belongs to the gain or, with a discount, to the values."""
+    bias = found.bias
+    if ending is not None:
+        bias, start = bias + Wide.of(start.offset / ending), replace(start, offset=0)
+    return finish(replace(found, bias=bias.high), start), bias.low

@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, pytree, sum_rows, take
+from jaxmdp.exact.lookahead import greedy
 from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import follow
 from jaxmdp.exact.problem import Problem, Start
-from jaxmdp.exact.sparse.chain import Chain, continuing
+from jaxmdp.exact.sparse.chain import Chain, Wide, continuing
 from jaxmdp.exact.sparse.line import is_line
 from jaxmdp.models import SparseMDP
 
@@ -33,21 +34,6 @@ class _Progress:
     sweeps: Array
 
 
-# Compiled apart, since jaxlib 0.10 crashes on an inline reduction whose results go unused.
-@jax.jit
-def greedy(costs: Array) -> tuple[Array, Array]:
-    """The least of `costs` `[S, A]` in each state, and the first action that attains it."""
-
-    # As one reduction: XLA would compute `costs` anew for each of two.
-    def lesser(one: tuple[Array, Array], other: tuple[Array, Array]) -> tuple[Array, Array]:
-        first = (one[0] < other[0]) | ((one[0] == other[0]) & (one[1] < other[1]))
-        return jnp.minimum(one[0], other[0]), jnp.where(first, one[1], other[1])
-
-    actions = jax.lax.broadcasted_iota(jnp.int32, costs.shape, 1)
-    nothing = np.array(np.inf, costs.dtype), np.int32(costs.shape[1] - 1)
-    return jax.lax.reduce((costs, actions), nothing, lesser, (1,))
-
-
 def lazily(old: Array, new: Array) -> Array:
     return new + _LAZINESS * (old - new)
 
@@ -55,7 +41,8 @@ def lazily(old: Array, new: Array) -> Array:
 def attempt(problem: Problem, start: Start) -> Solution:
     """Solve a model, or give a good first policy for another method. Ties go to `start.policy`.
 
-    Backups read the rows as they were given: copying them would take as long as solving.
+    The bias is `Wide`. Backups read the rows as they were given, since copying them would
+    take as long as solving.
     """
     given, ending, allowed = problem.mdp, problem.ending, start.mdp.allowed
     costs = jnp.where(allowed, start.mdp.cost, jnp.inf)
@@ -108,15 +95,15 @@ def attempt(problem: Problem, start: Start) -> Solution:
     first = _Progress(nothing, values - values[0], zero, zero, zero)
     found = jax.lax.while_loop(unfinished, improve, first).found
     if ending is not None:
-        return replace(found, gain=jnp.zeros_like(values), bias=found.bias + found.gain / ending)
+        value = Wide.of(found.bias) + Wide.of(found.gain / ending)
+        return replace(found, gain=jnp.zeros_like(values), bias=value)
     slack = rounding * abs(found.bias).max() + problem.tolerance
     mean, _, settled = settle(
         chain_of(found.policy), found.bias, slack, MOST_SWEEPS * found.converged
     )
     gain = jnp.full_like(values, found.gain)
-    return Solution(
-        found.policy, gain, found.bias - mean, found.converged & settled, found.residual
-    )
+    bias = Wide.of(found.bias) + Wide.of(-mean)
+    return Solution(found.policy, gain, bias, found.converged & settled, found.residual)
 
 
 def _next_anchor(chain: Chain, anchor: Array, time: Array, values: Array, gain: Array) -> Array:
