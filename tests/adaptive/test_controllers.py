@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxmdp as jm
-from jaxmdp.adaptive.estimator import best_point
+from jaxmdp.adaptive.grid import best_point
 
 TRAP = jm.zoo.trap()
 
@@ -19,7 +19,7 @@ def rescaled_trap(theta, scale, offset):
 @pytest.mark.parametrize("name", ["partitioned", "kumar"])
 def test_table_1(name):
     family = jm.zoo.li_hu()
-    agent = jm.adaptive.CONTROLLERS[name](family)
+    agent = jm.adaptive.CONTROLLERS[name](family, exponent=0.5, refine=False)
     for theta, optimum in zip(
         (2, 1, 0, -1, -2), (9.5208, 9.36, 9.318, 9.3948, 9.5904), strict=True
     ):
@@ -57,10 +57,9 @@ def test_the_queue_is_run_within_three_per_cent():
 @pytest.mark.parametrize(
     ("name", "options", "wide"),
     [
-        ("partitioned", {"period": 40}, False),
-        ("partitioned", {"refine": True}, True),
-        ("kumar", {"grid": 33}, False),
-        ("certainty-equivalent", {"period": 1}, True),
+        ("partitioned", {"period": 40, "grid": 5}, True),
+        ("kumar", {"grid": 33, "refine": False}, False),
+        ("thompson", {"period": 1, "growth": 0.1}, True),
     ],
 )
 def test_both_paths_agree(name, options, wide):
@@ -71,7 +70,7 @@ def test_both_paths_agree(name, options, wide):
 @pytest.mark.parametrize("steps", [400, 100_000])
 def test_the_estimate_maximises_equation_5(steps):
     state = jm.simulate(
-        1, jm.adaptive.partitioned(TRAP, bias=2.0), TRAP(0.4), steps, 16
+        1, jm.adaptive.partitioned(TRAP, bias=2.0, exponent=0.5, refine=False), TRAP(0.4), steps, 16
     ).final_state
     assert (state.counts.sum((1, 2, 3)) == steps).all()
 
@@ -101,10 +100,21 @@ def test_best_point_is_argmax_with_fair_ties(size):
     )
 
 
-def test_refining_finds_theta_between_grid_points():
-    agent = jm.adaptive.partitioned(TRAP, grid=19, refine=True)
+def test_the_estimate_maximises_equation_5_between_grid_points():
+    agent = jm.adaptive.partitioned(TRAP, grid=4, exponent=0.5)
     run = jm.simulate(0, agent, TRAP(0.72), 100_000, 16)
-    assert run.final_state.estimate.mean() == pytest.approx(0.72, abs=0.005)
+    stayed, escaped = run.final_state.counts[:, 0, 1].T
+    share = escaped / (stayed + escaped)
+    # To first order the bias moves the maximum by its slope over the information.
+    slope = np.sqrt(100_000) / (1 / 1.5 - 1 / 1.95) / (1 + share) ** 2
+    expected = share + slope * share * (1 - share) / (stayed + escaped)
+    np.testing.assert_allclose(run.final_state.estimate[:, 0], expected, atol=1.5e-3)
+
+
+def test_growing_periods_make_few_estimates():
+    agent = jm.adaptive.thompson(TRAP, growth=1.0)
+    made = jm.simulate(0, agent, TRAP(0.7), 1000, checkpoints=250, record=lambda s: s.estimated)
+    assert np.unique(made.records).tolist() == [4, 8, 16, 32, 64, 128, 256, 512]
 
 
 def test_impossible_transitions_and_a_flat_optimum():
@@ -126,11 +136,9 @@ def test_log_likelihood_and_its_slope():
 
 
 def test_bad_requests_are_refused():
-    priced = jm.Family(lambda t: rescaled_trap(t[:1], t[1], 0), [0.1, 1], [0.9, 2])
     mirrored = jm.Family(lambda t: rescaled_trap(t**2, 2 + t[0], 0), -0.9, 0.9)
-    for family in (priced, mirrored):
-        with pytest.raises(ValueError, match="differ in their costs but not in their transitions"):
-            jm.adaptive.kumar(family)
+    with pytest.raises(ValueError, match="differ in their costs but not in their transitions"):
+        jm.adaptive.kumar(mirrored)
     masked = jm.Family(
         lambda t: replace(TRAP.make_mdp(t), allowed=[[True, t[0] > 0.5], [True, True]]), 0.1, 0.9
     )

@@ -35,7 +35,35 @@ def test_equations_2_and_3_hold_at_fresh_points(family, epsilon):
 
     at_centre = costs(cells.theta[home], cells.policy[home])
     np.testing.assert_allclose(at_centre[:, 0], at_centre[:, 1], rtol=1e-5)
-    assert abs(costs(thetas, cells.policy[home]) - at_centre).max() < cells.epsilon / 2
+    worst = abs(costs(thetas, cells.policy[home]) - at_centre).max()
+    assert 0.8 * cells.deviation < worst < cells.epsilon / 2
+    assert not cells.proved
+
+    few = jm.adaptive.partition(family, epsilon, criterion="loss")
+    loss = np.diff(costs(thetas, few.policy[jax.vmap(few.locate)(thetas)]))
+    assert max(loss.max(), few.loss) < few.epsilon
+    assert len(few) < len(cells) / 4
+
+
+def test_a_lipschitz_bound_finds_a_spike_that_no_point_hits():
+    def spike(theta):
+        return coin(0.5 + 40 * jnp.maximum(1e-4 - abs(theta[0] - 0.123), 0))
+
+    family = jm.Family(spike, 0.0, 0.25)
+    cells = jm.adaptive.partition(family, 0.004, lipschitz=40)
+    home = cells.locate(0.123)
+    assert cells.proved
+    assert abs(cells.optimal_cost[home] - 0.504) <= cells.deviation < 0.002
+    with pytest.raises(ValueError, match=r"is no bound: a policy's cost has slope 0.263"):
+        jm.adaptive.partition(jm.zoo.trap(), 1e-2, lipschitz=0.1, criterion="loss")
+
+
+def test_too_small_an_epsilon_names_one_within_reach():
+    family = jm.zoo.queue(6)
+    with pytest.raises(ValueError, match="more than 2,000 cells") as refusal:
+        jm.adaptive.partition(family, 1e-6, capacity=2000)
+    reachable = float(str(refusal.value).split()[-1])
+    assert len(jm.adaptive.partition(family, reachable, capacity=2000)) > 500
 
 
 def test_the_papers_example_needs_few_cells_and_one_policy():

@@ -2,9 +2,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.test_util import check_grads
 
 import jaxmdp as jm
+from tests import slopes
 
 pytestmark = pytest.mark.usefixtures("float64")
 
@@ -34,14 +34,16 @@ def test_multichain_derivatives_against_finite_differences():
     support[:2], support[2, :, 3], support[3, :, 2], support[4:, :, 4:] = True, True, True, True
     rng = np.random.default_rng(0)
 
-    @jax.jit
-    def outputs(logits, cost, preferences):
-        mdp = jm.MDP(jax.nn.softmax(logits, where=support), cost)
-        found = jm.evaluate(mdp, jax.nn.softmax(preferences))
-        return found.gain, found.bias, jm.stationary_distribution(mdp.transition[:, 0])
+    weights = rng.normal(size=18)
 
-    inputs = [rng.normal(size=shape) for shape in (support.shape, support.shape, (6, 2))]
-    check_grads(outputs, inputs, order=2, atol=1e-6, rtol=1e-6, eps=1e-5)
+    def outcome(point):
+        logits, cost = point[:144].reshape(2, *support.shape)
+        mdp = jm.MDP(jax.nn.softmax(logits, where=support), cost)
+        found = jm.evaluate(mdp, jax.nn.softmax(point[144:].reshape(6, 2)))
+        shares = jm.stationary_distribution(mdp.transition[:, 0])
+        return weights @ jnp.concatenate([found.gain, found.bias, shares])
+
+    slopes.checker(outcome)(rng.normal(size=156))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -58,5 +60,5 @@ def test_the_slope_of_a_nearly_decomposable_chain(dtype):
         mdp = jm.MDP(jnp.array(rows, dtype)[:, None], np.arange(4, dtype=dtype)[:, None])
         return jm.average_cost(mdp, np.zeros(4, int))
 
-    slopes = jax.jit(jax.vmap(jax.grad(cost)))(np.zeros(3, dtype), dtype([1e-3, 1e-9, 1e-17]))
-    np.testing.assert_allclose(slopes, 75 / 56, rtol=100 * np.finfo(dtype).eps)
+    found = jax.jit(jax.vmap(jax.grad(cost)))(np.zeros(3, dtype), dtype([1e-3, 1e-9, 1e-17]))
+    np.testing.assert_allclose(found, 75 / 56, rtol=100 * np.finfo(dtype).eps)

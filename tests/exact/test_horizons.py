@@ -4,10 +4,9 @@ from fractions import Fraction
 import jax
 import numpy as np
 import pytest
-from jax.test_util import check_grads
 
 import jaxmdp as jm
-from tests import rational
+from tests import rational, slopes
 from tests.exact.test_average_cost import CASES, CYCLE
 
 pytestmark = pytest.mark.usefixtures("float64")
@@ -67,15 +66,14 @@ def test_a_larger_model_against_value_iteration():
     np.testing.assert_allclose(jm.solve_finite(mdp, 400, discount=0.9).value[0], value, rtol=1e-12)
 
 
-def test_derivatives_in_theta_and_the_discount():
-    @jax.jit
-    def values(theta, discount):
-        mdp = jm.zoo.queue(5)(theta)
-        return jm.solve_discounted(mdp, discount).value, jm.solve_finite(
-            mdp, 6, discount=discount
-        ).value
+@pytest.mark.parametrize("places", [5, 30])
+def test_derivatives_in_theta_and_the_discount(places):
+    def outcome(point):
+        mdp, discount = jm.zoo.queue(places)(point[:2]), point[2]
+        finite = jm.solve_finite(mdp, 6, discount=discount).value[0]
+        return (jm.solve_discounted(mdp, discount).value + finite)[1::2].sum()
 
-    check_grads(values, (np.array([0.3, 0.6]), 0.8), order=2, atol=1e-6, rtol=1e-6, eps=1e-6)
+    slopes.checker(outcome)(np.array([0.3, 0.6, 0.8]))
 
 
 def test_a_finite_horizon_by_hand():

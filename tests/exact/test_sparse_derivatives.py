@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import jaxmdp as jm
+from tests import slopes
 from tests.exact import models
 
 pytestmark = pytest.mark.usefixtures("float64")
@@ -39,25 +40,13 @@ def outcome(theta, mdp, discount):
     return WEIGHTS[0] @ found.gain + WEIGHTS[1] @ found.bias / 1e3
 
 
-@jax.jit
-def value_slope_and_curvature(theta, direction, mdp, discount):
-    return jax.jvp(
-        lambda theta: jax.value_and_grad(outcome)(theta, mdp, discount), (theta,), (direction,)
-    )
+check = slopes.checker(outcome)
 
 
 @pytest.mark.parametrize("discount", [None, 0.999])
 @pytest.mark.parametrize("name", MODELS)
 def test_two_orders_against_finite_differences(name, discount):
-    mdp, theta, direction = models.padded(MODELS[name]), np.full(3, 0.1), np.array([1, -0.5, 2])
-    (_, gradient), changes = value_slope_and_curvature(theta, direction, mdp, discount)
-    before, after = (
-        value_slope_and_curvature(theta + step * direction, direction, mdp, discount)[0]
-        for step in (-1e-5, 1e-5)
-    )
-    np.testing.assert_allclose(gradient @ direction, changes[0], rtol=1e-8)
-    for change, low, high in zip(changes, before, after, strict=True):
-        np.testing.assert_allclose(change, (high - low) / 2e-5, rtol=1e-6)
+    check(np.full(3, 0.1), models.padded(MODELS[name]), discount)
 
 
 def test_the_optimum_of_a_long_queue_against_its_closed_form():

@@ -1,0 +1,54 @@
+import pandas
+import pytest
+
+import jaxmdp as jm
+
+TRAP = jm.zoo.trap()(0.5)
+STEPS = [[0, 1], [1, 0], [1, 0]]
+
+
+def read(tmp_path, text, model=TRAP, **options):
+    (tmp_path / "log.csv").write_bytes(text.encode())
+    return jm.io.read_log(tmp_path / "log.csv", model, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("state,action,cost\n0,1,1.5\n1,0,0\n0,,\n", {}),
+        ("\ufeff State ;Action;Reward;note\r\n0;1;-1,5;a\r\n\r\n;;;\r\n1;0;0;b\r\n0;1;7;c", {}),
+        ("state\taction\tNext State\tcost\n1\t2\t2\t1.5\n2\t1\t1\t0\n", {}),
+        ("episode,state,action,cost\na,0,1,1.5\na,1,,\nb,1,0,0\nb,0,0,3\n", {}),
+        (
+            "où,action,cost\nNA,試す,1.5\nNone,wait,0\nNA,wait,1\n",
+            {"labels": jm.Labels(("NA", "None"), ("wait", "試す")), "columns": {"state": "où"}},
+        ),
+    ],
+)
+def test_one_log_as_people_save_it(tmp_path, text, options):
+    log = read(tmp_path, text, **options)
+    assert (log.indices().tolist(), log.cost.tolist()) == (STEPS, [1.5, 0])
+
+
+def test_a_data_frame():
+    frame = pandas.DataFrame({"state": [0, 1, 0], "action": [1, 0, None]})
+    assert jm.io.read_log(frame).indices().tolist() == STEPS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "first row must name the columns"),
+        ("state,move\n0,1\n", "no column is named 'action'"),
+        ("state,action\n0,1\n\n,0\n1,1\n", "row 4: the state is missing"),
+        ("state,action\n0,1\n1,0,7\n", "line 3"),
+        ("state,action\n0,0\n2,1\n1,0\n", "row 3: the state 2 is not one of 0 to 1"),
+        ("state,action\nbusy,0\nidle,1\n", "row 2: the state 'busy' is not an index"),
+        ("state,action\n1,1\n1,1\n", "start at 0 or at 1"),
+        ('state,action,cost\n0,0,"1,5"\n1,0,1\n', "row 2: the cost '1,5' is not a number"),
+        ("episode,state,action\na,0,0\na,0,0\nb,0,0\na,1,0\n", "row 5: episode 'a' comes back"),
+    ],
+)
+def test_faults_name_their_row(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, text)
