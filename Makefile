@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test reproduce bench
+.PHONY: demo test reproduce study bench
 
 demo: .venv/installed
 	$(BIN)/python -m experiments.demo
@@ -16,7 +16,13 @@ reproduce: .venv/installed
 	$(BIN)/python -m experiments.li_hu
 	$(BIN)/python -m experiments.liu_li_liu
 
+study: .venv/installed
+	$(BIN)/python -m experiments.controllers
+	$(BIN)/python -m experiments.guarantees
+
+# That peer pins an old NumPy, which it does not need.
 bench: .venv/installed-bench
+	$(BIN)/python -m pip install --quiet --no-deps statisticalrl-learners
 	$(BIN)/python -m experiments.benchmark
 
 $(BIN)/python:

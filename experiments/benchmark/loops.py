@@ -19,16 +19,17 @@ def peer(name):
 
 
 def control(family, theta, grid, period, who, seeds, steps):
-    mdp, agent = family(theta), jm.adaptive.partitioned(family, grid=grid, period=period)
+    options = {} if who == "refine=True" else {"refine": False, "exponent": 0.5}
+    mdp, agent = family(theta), jm.adaptive.partitioned(family, grid=grid, period=period, **options)
     if who not in PEERS:
         return lambda: jm.simulate(0, agent, mdp, steps, seeds).average_cost
     shape = mdp.transition.shape
-    logs = np.log(jax.vmap(family)(agent.estimator.theta).transition)
+    logs = np.log(jax.vmap(family)(agent.grid.theta).transition)
     tables = (
         np.cumsum(np.asarray(mdp.transition), -1),
         np.broadcast_to(np.reshape(mdp.cost, (*shape[:2], -1)), shape).copy(),
         np.ascontiguousarray(np.moveaxis(logs, 0, -1), np.float32),
-        agent.estimator.penalty,
+        agent.bias.penalty,
         agent.policies,
     )
     return partial(peer(who).control, *tables, period, seeds, steps)
@@ -51,12 +52,15 @@ def q_learning(who, seeds, steps):
 
 def queue(who, seeds, steps):
     family = jm.zoo.queue()
-    agent, mdp = jm.adaptive.CONTROLLERS[who](family), family(QUEUE_THETA)
+    agent, mdp = (
+        jm.adaptive.CONTROLLERS[who.split(",")[0]](family, refine="refine" in who),
+        family(QUEUE_THETA),
+    )
     return lambda: jm.simulate(0, agent, mdp, steps, seeds).average_cost
 
 
 def queue_partition(who):
-    return lambda: len(jm.adaptive.partition(jm.zoo.queue()))
+    return lambda: len(jm.adaptive.partition(jm.zoo.queue(), 0.2, criterion=who))
 
 
 def case(name, set_up, seeds, steps, runners=(*PEERS, "jm.simulate")):
@@ -72,11 +76,12 @@ def ten_states(who, seeds, steps):
     return control(random_family(10, 4), 0.3, 256, 20, who, seeds, steps)
 
 
+CONTROLLED = (*PEERS, "jm.simulate", "refine=True")
 CASES = (
-    case("control, S=2 A=5, grid 64, period 4", li_hu, 1024, 50_000),
-    case("control, S=10 A=4, grid 256, period 20", ten_states, 1024, 50_000),
+    case("control, S=2 A=5, grid 64, period 4", li_hu, 1024, 50_000, CONTROLLED),
+    case("control, S=10 A=4, grid 256, period 20", ten_states, 1024, 50_000, CONTROLLED),
     case("Q-learning on 4x3", q_learning, 1024, 30_000),
     case("Q-learning on 4x3", q_learning, 10, 1_000_000),
-    case("control of queue", queue, 1024, 10_000, ("kumar", "partitioned")),
-    Case("partition of queue", queue_partition, ("partition",)),
+    case("control of queue", queue, 1024, 10_000, ("kumar", "partitioned", "partitioned, refined")),
+    Case("partition of queue at epsilon 0.2", queue_partition, ("deviation", "loss")),
 )

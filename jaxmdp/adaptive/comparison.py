@@ -9,7 +9,7 @@ import numpy as np
 from jaxmdp._base import Array, check_choice, check_count, check_range
 from jaxmdp._base.settings import accepted, check_settings
 from jaxmdp.adaptive.controllers import certainty_equivalent, kumar, partitioned, thompson
-from jaxmdp.adaptive.landscape import Landscape
+from jaxmdp.adaptive.landscape import default_epsilon
 from jaxmdp.adaptive.nonparametric import psrl, q_learning, rbmle, ucrl2
 from jaxmdp.exact import optimal_cost
 from jaxmdp.models import Family
@@ -102,7 +102,7 @@ def compare(
         )
         for index, (name, agent) in enumerate(agents.items())
     }
-    epsilon = Landscape.of(family).epsilon if epsilon is None else float(epsilon)
+    epsilon = default_epsilon(family) if epsilon is None else float(epsilon)
     return Comparison(np.array(theta, float, ndmin=1), float(optimal_cost(truth)), epsilon, runs)
 
 

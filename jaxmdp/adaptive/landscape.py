@@ -48,6 +48,11 @@ class Landscape:
         return cls(level, offset, points, optima, policies, span, _EPSILON_SHARE * scale)
 
 
+def default_epsilon(family: Family) -> float:
+    """5% of the span of J* over the family or, where J* is flat, of the span of the costs."""
+    return Landscape.of(family).epsilon
+
+
 def check_learnable(family: Family) -> None:
     """Refuse an invalid family, and one whose layout, which a learner must know, depends on θ."""
     if not isinstance(family, Family):

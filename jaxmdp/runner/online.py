@@ -2,7 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,12 +13,17 @@ import numpy as np
 from jaxmdp._base import Array, check_range
 from jaxmdp.models import Labels, Log
 from jaxmdp.models._rows import check_shape
-from jaxmdp.runner.contract import Agent, Transition, warn_of_unexplained
-from jaxmdp.runner.packing import Packing
+from jaxmdp.runner.contract import Agent, PeriodicAgent, Transition, warn_of_unexplained
+from jaxmdp.runner.loop import period_of
+from jaxmdp.runner.names import Names
 from jaxmdp.runner.rollout import check_agent
 from jaxmdp.runner.sampling import key_of, stream_of, words_at
 from jaxmdp.runner.seeds import as_key
 from jaxmdp.runner.simulator import as_index
+
+# A compiled call takes longer than all else in a step. So a period's steps are handed over
+# together, and its actions are chosen ahead for every observation, if they are at most this many.
+_MOST_AHEAD = 2**16
 
 
 class Online:
@@ -34,33 +40,38 @@ class Online:
 
     def __init__(self, agent: Agent, labels: Labels | None = None, *, key: Array = 0) -> None:
         check_agent(agent)
-        self.agent, self.labels = jax.tree.map(jnp.asarray, agent), labels
-        seen = labels and (labels.observations or labels.states)
-        self._observations = _Names("observation", seen, getattr(agent, "num_observations", None))
-        self._actions = _Names(
-            "action", labels and labels.actions, getattr(agent, "num_actions", None)
+        self.agent, self.labels, self.steps = jax.tree.map(jnp.asarray, agent), labels, 0
+        seen, actions = (
+            (labels.observations or labels.states, labels.actions) if labels else ((), ())
         )
+        self._observations = Names("observation", seen, getattr(agent, "num_observations", None))
+        self._actions = Names("action", actions, getattr(agent, "num_actions", None))
+        self._period = period_of(agent)
+        self._plans_ahead = 1 < self._period <= _MOST_AHEAD // self._observations.size
         init_key, act_key = jax.random.split(as_key(key))
         self._stream = jax.device_get(stream_of(act_key))
-        state = jax.jit(lambda agent, key: agent.init(key))(self.agent, init_key)
-        self._packing = Packing.of(state)
-        self._step = jax.jit(self._traced_step, donate_argnums=0)
-        self._dtype = jnp.result_type(float)
-        self.steps, self._pending, self._ready = 0, None, None
-        self._set(state)
+        self._state = jax.jit(lambda agent, key: agent.init(key))(self.agent, init_key)
+        self._waiting: list[tuple] = []
+        self._pending: tuple[int, int] | None = None
+        self._reset()
 
     @property
     def state(self) -> Any:
-        """The agent's state, on the host."""
-        return jax.device_get(self._packing.unpack(self._packed))
+        """The agent's state after every step so far, on the host."""
+        state = jax.tree.map(jnp.copy, self._state)
+        for step in self._waiting:
+            state = _update(self.agent, state, _transitions(np.array(step)))
+        return jax.device_get(state)
 
     def act(self, observation: Hashable) -> Any:
         """The action to take. Asking again before an `update` gives the same answer."""
         index = self._observations.index(observation)
-        if self._ready is None or self._ready[0] != index:
-            self._advance(False, 0, 0, 0.0, 0, False, index)
-        self._pending = self._ready
-        return self._actions.name(self._ready[1])
+        if self._chosen_for != (wanted := self._occasion(index)):
+            self._chosen = np.asarray(self._choose(self._state, np.array(wanted, np.int32)))
+            self._chosen_for = wanted
+        action = int(self._chosen[(len(self._waiting), index) if self._plans_ahead else (0, 0)])
+        name, self._pending = self._actions.name(action), (index, action)
+        return name
 
     def update(
         self,
@@ -78,111 +89,122 @@ class Online:
         observation, taken = self._pending
         taken = taken if action is None else self._actions.index(action)
         arrived = self._observations.index(next_observation)
+        self._waiting.append((observation, taken, arrived, bool(done), float(cost)))
         self.steps, self._pending = self.steps + 1, None
-        self._advance(True, observation, taken, cost, arrived, done, arrived)
-        if self.steps & (self.steps - 1) == 0 and self.steps >= _FIRST_CHECK:
-            warn_of_unexplained(self.agent, self.state)
+        if len(self._waiting) < self._period:
+            return
+        wanted = self._occasion(arrived, 0)
+        block = np.array([*self._waiting, (*wanted, 0, 0, 0)], float)
+        self._state, chosen = self._learn(self._state, _as_words(block))
+        self._waiting, self._chosen, self._chosen_for = [], np.asarray(chosen), wanted
+        if self.steps >= self._next_check:
+            self._next_check = 2 * self.steps
+            warn_of_unexplained(self.agent, jax.device_get(self._state))
 
     def warm_start(self, history: Log | Array) -> None:
         """Learn from a `Log`, or from counts `[S, A, S]` of past transitions."""
         sizes = self._observations.size, self._actions.size
         needs_costs = getattr(self.agent, "needs_costs", True)
-        state, at_once = self._packing.unpack(self._packed), hasattr(self.agent, "warm_start")
         if isinstance(history, Log):
             history.check(*sizes, needs_costs)
-            state = (
-                _absorb(self.agent, state, *history.grouped())
-                if at_once
-                else _replay(self.agent, state, history)
-            )
-        elif needs_costs or not at_once:
+        elif needs_costs or not hasattr(self.agent, "warm_start"):
             raise ValueError("this agent learns from more than counts; give it a Log with costs")
+        if hasattr(self.agent, "warm_start"):
+            grouped = history.grouped() if isinstance(history, Log) else _listed(history, sizes)
+            self._state = _absorb(self.agent, self._state, *grouped)
         else:
-            state = _absorb(self.agent, state, *_listed(history, sizes))
-        self._set(state)
-        warn_of_unexplained(self.agent, self.state)
+            self._replay(history)
+        self._chosen_for = None
+        warn_of_unexplained(self.agent, jax.device_get(self._state))
 
     def snapshot(self) -> dict[str, Any]:
         """All that has changed since the agent was built, for `jaxmdp.io.save`."""
-        pending = np.array(self._pending or (-1, -1))
+        waiting = np.full((self._period, 5), -1.0)
+        waiting[: len(self._waiting)] = np.reshape(self._waiting, (-1, 5))
         return {
-            "state": self.state,
+            "state": jax.device_get(jax.tree.map(jnp.copy, self._state)),
+            "waiting": waiting,
+            "pending": np.array(self._pending or (-1, -1)),
             "steps": np.array(self.steps),
-            "pending": pending,
             "stream": np.array(self._stream),
         }
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         """Go on from a `snapshot` of the same agent."""
-        self._set(snapshot["state"])
-        self._stream, self.steps = tuple(snapshot["stream"]), int(snapshot["steps"])
+        self._state = jax.tree.map(jnp.array, snapshot["state"])
+        self._waiting = [tuple(step) for step in snapshot["waiting"].tolist() if step[0] >= 0]
         observation, action = map(int, snapshot["pending"])
-        self._pending = self._ready = (observation, action) if action >= 0 else None
-        self._step = jax.jit(self._traced_step, donate_argnums=0)
+        self._pending = (observation, action) if action >= 0 else None
+        self._stream, self.steps = tuple(snapshot["stream"]), int(snapshot["steps"])
+        self._reset()
 
-    def _set(self, state: Any) -> None:
-        self._packed, self._ready = self._packing.pack(state), None
+    def _reset(self) -> None:
+        self._chosen, self._next_check = np.zeros(0), 0
+        self._chosen_for: tuple[int, int] | None = None
+        table = (self._period, self._observations.size) if self._plans_ahead else (1, 1)
+        choose = partial(_choose, self.agent, self._stream, table)
 
-    def _advance(
-        self,
-        learn: bool,
-        observation: int,
-        action: int,
-        cost: float,
-        arrived: int,
-        done: bool,
-        current: int,
-    ) -> None:
-        # One small array in and one number out: each further buffer costs microseconds.
-        inputs = np.array(
-            [learn, observation, action, arrived, done, current, self.steps % 2**31, 0, 0], np.int32
+        def learn(state: Any, words: Array) -> tuple[Any, Array]:
+            state = _update_period(self.agent, state, _from_words(words[:-1]))
+            return state, choose(state, words[-1, :2])
+
+        self._choose, self._learn = jax.jit(choose), jax.jit(learn, donate_argnums=0)
+
+    def _occasion(self, observation: int, waiting: int | None = None) -> tuple[int, int]:
+        """The first step and observation of the table that holds the action for this one."""
+        if not self._plans_ahead:
+            return self.steps % 2**31, observation
+        return (self.steps - (len(self._waiting) if waiting is None else waiting)) % 2**31, 0
+
+    def _replay(self, log: Log) -> None:
+        extra = [np.zeros(len(log)) if field is None else field for field in (log.done, log.cost)]
+        steps = np.vstack(
+            [np.reshape(self._waiting, (-1, 5)), np.vstack([log.indices(), *extra]).T]
         )
-        inputs[-2:].view(self._dtype)[0] = cost
-        self._packed, chosen = self._step(self._packed, inputs)
-        self._ready = current, int(np.asarray(chosen))
-
-    def _traced_step(self, packed: Array, inputs: Array) -> tuple[Array, Array]:
-        """Learn from a step if there was one, and choose the next action ahead of time."""
-        learn, observation, action, arrived, done, current, steps = inputs[:-2]
-        seen = Transition(observation, action, inputs[-2:].view(self._dtype)[0], arrived, done > 0)
-        state = self._packing.unpack(packed)
-        state = jax.lax.cond(learn > 0, lambda: self.agent.update(state, seen), lambda: state)
-        chosen = self.agent.act(state, key_of(words_at(self._stream, steps)), current)
-        return self._packing.pack(state), as_index("an action", chosen)
+        periods, rest = np.split(steps, [len(steps) // self._period * self._period])
+        self._state = jax.lax.scan(
+            lambda state, seen: (_update_period(self.agent, state, seen), None),
+            self._state,
+            _transitions(periods.reshape(-1, self._period, 5)),
+        )[0]
+        self._waiting = list(map(tuple, rest.tolist()))
 
 
-_FIRST_CHECK = 16
+def _choose(agent: Agent, stream: Any, shape: tuple[int, int], state: Any, first: Array) -> Array:
+    def at(step: Array, observation: Array) -> Array:
+        key = key_of(words_at(stream, first[0] + step))
+        return as_index("an action", agent.act(state, key, first[1] + observation))
+
+    steps, observations = (jnp.arange(size, dtype=jnp.int32) for size in shape)
+    return jax.vmap(jax.vmap(at, (None, 0)), (0, None))(steps, observations)
 
 
-class _Names:
-    """The indices of a set of labels; with none, the indices are their own names."""
+@jax.jit
+def _update(agent: Agent, state: Any, seen: Transition) -> Any:
+    return agent.update(state, seen)
 
-    def __init__(self, kind: str, labels: Sequence[Hashable] | None, size: int | None) -> None:
-        self._kind, self._labels = kind, labels
-        self._indices = {label: index for index, label in enumerate(labels or ())}
-        self.size = len(labels) if labels else size or 2**31 - 1
-        if labels and (len(self._indices), size or self.size) != (self.size, self.size):
-            raise ValueError(
-                f"the agent needs {size or self.size} different {kind} labels, not {list(labels)}"
-            )
 
-    def index(self, name: Any) -> int:
-        if self._labels:
-            if name not in self._indices:
-                raise ValueError(
-                    f"unknown {self._kind} {name!r}; the labels are {list(self._labels)}"
-                )
-            return self._indices[name]
-        if not (hasattr(name, "__index__") and 0 <= name < self.size):
-            raise ValueError(
-                f"an {self._kind} is a whole number from 0 to {self.size - 1}, not {name!r}"
-            )
-        return int(name)
+def _update_period(agent: Agent, state: Any, seen: Transition) -> Any:
+    if isinstance(agent, PeriodicAgent):
+        return agent.update_period(state, seen)
+    return agent.update(state, jax.tree.map(lambda leaf: leaf[0], seen))
 
-    def name(self, index: int) -> Any:
-        if not 0 <= index < self.size:
-            raise ValueError(f"the agent chose {self._kind} {index}, which does not exist")
-        return self._labels[index] if self._labels else index
+
+def _transitions(steps: np.ndarray) -> Transition:
+    """From rows of observation, action, next observation, done and cost."""
+    observation, action, arrived, done = np.moveaxis(steps[..., :4].astype(np.int32), -1, 0)
+    return Transition(observation, action, steps[..., 4], arrived, done > 0)
+
+
+def _as_words(steps: np.ndarray) -> np.ndarray:
+    """Such rows as one int32 array, which is much quicker to pass than five."""
+    cost = steps[:, 4:].astype(jax.dtypes.canonicalize_dtype(float))
+    return np.concatenate([steps[:, :4].astype(np.int32), cost.view(np.int32)], 1)
+
+
+def _from_words(words: Array) -> Transition:
+    cost = words[:, 4:].view(jnp.result_type(float))[:, 0]
+    return Transition(words[:, 0], words[:, 1], cost, words[:, 2], words[:, 3] > 0)
 
 
 def _listed(counts: Array, sizes: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -198,11 +220,3 @@ def _listed(counts: Array, sizes: tuple[int, int]) -> tuple[np.ndarray, np.ndarr
 @jax.jit
 def _absorb(agent: Any, state: Any, indices: Array, cost: Array, times: Array) -> Any:
     return agent.warm_start(state, Transition(indices[0], indices[1], cost, indices[2]), times)
-
-
-def _replay(agent: Agent, state: Any, log: Log) -> Any:
-    observation, action, arrived = log.indices()
-    cost = np.zeros(len(log)) if log.cost is None else np.asarray(log.cost, float)
-    done = np.zeros(len(log), bool) if log.done is None else np.asarray(log.done, bool)
-    steps = Transition(observation, action, cost, arrived, done)
-    return jax.lax.scan(lambda state, step: (agent.update(state, step), None), state, steps)[0]

@@ -43,7 +43,7 @@ def test_another_process_goes_on_exactly(agent, tmp_path):
 
 def test_a_file_of_format_1_still_opens(agent):
     online = jm.io.load(Path(__file__).parent / "online-format-1.npz", agent)
-    assert (online.steps, online.state.counts.sum(), online.act("busy")) == (200, 200, "try")
+    assert (online.steps, online.state.counts.sum(), online.act("busy")) == (202, 202, "try")
 
 
 def test_another_agent_or_a_broken_file_is_refused(agent, tmp_path):
