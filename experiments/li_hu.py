@@ -9,13 +9,18 @@ from experiments.common import random_family, start, table, timed
 KEY = 0
 EPSILON = 0.2
 STEPS = 10_000
+PAPER = {"exponent": 0.5, "refine": False}
 THETAS = (2.0, 1.0, 0.0, -1.0, -2.0)
+
+
+def papers_controller(family, epsilon):
+    return jm.adaptive.partitioned(family, cells=jm.adaptive.partition(family, epsilon), **PAPER)
 
 
 def both_controllers(family, epsilon=None):
     return {
-        "partitioned": jm.adaptive.partitioned(family, epsilon=epsilon),
-        "kumar": jm.adaptive.kumar(family),
+        "partitioned": papers_controller(family, epsilon),
+        "kumar": jm.adaptive.kumar(family, **PAPER),
     }
 
 
@@ -89,7 +94,7 @@ def theorem_3(out, seeds):
     # The gaps of `trap` are all under the paper's ε, which would make its share trivial.
     epsilons = {"li-hu": EPSILON, "trap": 0.02, "queue": EPSILON}
     agents = {
-        name: jm.adaptive.partitioned(f, epsilon=epsilons[name]) for name, f in families.items()
+        name: papers_controller(f, epsilons[name]) for name, f in families.items()
     }
     rows = []
     for name, theta in cases:
@@ -113,7 +118,7 @@ def lock_in(out, seeds):
     controllers, rows = ["partitioned", "certainty-equivalent"], []
     for name, theta in (("trap", 0.8), ("queue", (0.31, 0.62))):
         family = jm.zoo.FAMILIES[name]()
-        comparison = jm.adaptive.compare(KEY, family, theta, controllers, steps=20_000, seeds=seeds)
+        comparison = jm.adaptive.compare(KEY, family, theta, controllers, steps=20_000, seeds=seeds, settings=PAPER)
         for controller, run in comparison.runs.items():
             means = map(jm.report.format_mean, (run.average_cost, run.gap_regret[:, -1]))
             rows.append(
