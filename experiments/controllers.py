@@ -21,6 +21,8 @@ def regrets(family, controller, runs, steps):
 def ratio(ours, theirs):
     """The ratio of means, with a 95% interval from resampling the pairs."""
     picks = np.random.default_rng(0).integers(len(ours), size=(2000, len(ours)))
+    if not theirs.any():
+        return "no regret to compare with"
     with np.errstate(all="ignore"):
         low, high = np.nanquantile(ours[picks].mean(1) / theirs[picks].mean(1), [0.025, 0.975])
         return f"{ours.mean() / theirs.mean():.3g} ({low:.3g} to {high:.3g})"

@@ -6,10 +6,21 @@ import numpy as np
 import jaxmdp as jm
 from experiments.common import start, table
 
+
+def two_unknown_servers(theta, queue):
+    """`zoo.queue` with the speed of its free server as a third parameter."""
+    dear, free = queue(theta[:2]), queue(theta[::2])
+    return dear.replace(transition=dear.transition.at[:, 0].set(free.transition[:, 1]))
+
+
+def three_parameters():
+    return jm.Family(two_unknown_servers, [0.1, 0.2, 0.2], [0.4, 0.9, 0.5], (jm.zoo.queue(),))
+
+
 PARTITIONS = {
     "li-hu": (jm.zoo.li_hu, 0.2, "deviation"),
     "queue": (jm.zoo.queue, 0.2, "deviation"),
-    "garnet, 3 parameters": (lambda: jm.zoo.garnet_family(parameters=3), None, "loss"),
+    "queue, 3 parameters": (three_parameters, None, "loss"),
 }
 
 

@@ -93,9 +93,7 @@ def theorem_3(out, seeds):
     families = {name: jm.zoo.FAMILIES[name]() for name, _ in cases}
     # The gaps of `trap` are all under the paper's ε, which would make its share trivial.
     epsilons = {"li-hu": EPSILON, "trap": 0.02, "queue": EPSILON}
-    agents = {
-        name: papers_controller(f, epsilons[name]) for name, f in families.items()
-    }
+    agents = {name: papers_controller(f, epsilons[name]) for name, f in families.items()}
     rows = []
     for name, theta in cases:
         mdp = families[name](theta)
@@ -118,7 +116,9 @@ def lock_in(out, seeds):
     controllers, rows = ["partitioned", "certainty-equivalent"], []
     for name, theta in (("trap", 0.8), ("queue", (0.31, 0.62))):
         family = jm.zoo.FAMILIES[name]()
-        comparison = jm.adaptive.compare(KEY, family, theta, controllers, steps=20_000, seeds=seeds, settings=PAPER)
+        comparison = jm.adaptive.compare(
+            KEY, family, theta, controllers, steps=20_000, seeds=seeds, settings=PAPER
+        )
         for controller, run in comparison.runs.items():
             means = map(jm.report.format_mean, (run.average_cost, run.gap_regret[:, -1]))
             rows.append(

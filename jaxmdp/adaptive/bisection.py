@@ -84,7 +84,7 @@ def _check_size(
 ) -> None:
     """Follow a weighted sample of boxes down the tree, as Knuth did to size a search."""
     rng, cells, room = np.random.default_rng(0), len(leaves.error), 0.7 * capacity
-    boxes, weight, ceiling = leaves, np.ones(cells), np.inf
+    boxes, weight, ceiling = leaves, np.ones(cells), np.full(cells, np.inf)
     errors, weights, reachable = np.zeros(0), np.zeros(0), epsilon
     for _ in range(64):
         # A box is split only if all those that hold it are.

@@ -47,7 +47,10 @@ class Comparison:
     def locked_in(self, name: str) -> np.ndarray:
         """bool `[seeds, checkpoints]`: whether the latter half of the run so far lost ε a step."""
         run = self.runs[name]
-        steps, regret = np.append(0, run.checkpoints), np.pad(run.gap_regret, ((0, 0), (1, 0)))
+        steps, regret = (
+            np.append(0, run.checkpoints),
+            np.pad(np.asarray(run.gap_regret), ((0, 0), (1, 0))),
+        )
         half = np.searchsorted(steps, steps[1:] // 2, "right") - 1
         return regret[:, 1:] - regret[:, half] >= self.epsilon * (steps[1:] - steps[half])
 

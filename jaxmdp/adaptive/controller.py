@@ -115,7 +115,9 @@ class Controller:
             leader=favourite,
             level=jnp.float32(0),
             favourite=favourite,
-            candidates=self.refiner and self.refiner.begin(self.likelihood, estimate, policy),
+            candidates=self.refiner.begin(self.likelihood, estimate, policy)
+            if self.refiner
+            else None,
             stream=stream_of(jax.random.fold_in(key, 1)),
         )
 

@@ -78,7 +78,7 @@ def fit(family: Family, log: Log, *, confidence: float = 0.95) -> Fit:
             f"fit takes up to {MAX_PARAMETERS} parameters, not {family.num_parameters}"
         )
     likelihood, (points,) = Likelihood.of(family), as_float(family.survey())
-    log.check(*likelihood.shape[:2], needs_costs=likelihood.reference is not None)
+    log.check(likelihood.shape[0], likelihood.shape[1], likelihood.reference is not None)
     outcome, tally = _tally(likelihood, log)
     peaks, heights = jax.device_get(
         (points, region.scores(likelihood, tally, points))

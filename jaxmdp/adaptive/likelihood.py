@@ -30,10 +30,10 @@ def log_likelihood(family: Family, theta: Array, counts: Array) -> Array:
 
 @pytree
 class Prediction:
-    """The probability `[V]` of each transition that θ moves, and the mean of each cost."""
+    """The probability `[V]` of each transition that θ moves, and the mean costs or None."""
 
     probability: Array
-    cost: Array | None
+    cost: Array
 
 
 @pytree
@@ -44,14 +44,14 @@ class Likelihood:
         varying: int `[V]`, their flat indices among the `shape` `[S, A, K]` of outcomes.
         never: bool, the outcomes that no θ allows.
         successor: that of a sparse family.
-        reference: what observed costs are measured from, if the family has a likelihood for them.
+        reference: what observed costs are measured from; None if they are not learned.
     """
 
     family: Family
     varying: Array
     never: Array
     successor: Array | None
-    reference: Array | None
+    reference: Array
     shape: tuple[int, ...] = static()
 
     @classmethod

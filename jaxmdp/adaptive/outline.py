@@ -45,7 +45,7 @@ def outline(
     actions: int,
     *,
     cost: Array | None = None,
-    cost_range: tuple[float, float] | None = None,
+    cost_range: Array = None,
     allowed: Array | None = None,
     support: Array | None = None,
 ) -> Outline:
@@ -68,7 +68,7 @@ def outline(
         check_finite("cost_range", cost_range, ("end",))
         return Outline(
             support, None, lowest=float(np.min(cost_range)), highest=float(np.max(cost_range))
-        )  # type: ignore[arg-type]
+        )
     check_shape("cost", cost := np.asarray(cost, float), shape[:2], shape)
     met = support if cost.ndim == 3 else support.any(-1)
     check_finite("cost", cost, ("state", "action", "next state"), met)

@@ -90,7 +90,7 @@ def _plain(leaf: Array) -> np.ndarray:
     return np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
 
 
-def _like(template: Array, saved: np.ndarray) -> Array:
+def _like(template: Array, saved: Array) -> Array:
     if _is_key(template):
         return jax.random.wrap_key_data(saved, impl=jax.random.key_impl(template))
     return saved.astype(template.dtype)

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
@@ -37,6 +37,10 @@ class Online:
     True
     >>> online.update(cost=1.0, next_observation="idle")
     """
+
+    _chosen_for: tuple[int, int] | None
+    _choose: Callable[..., Array]
+    _next_check: int
 
     def __init__(self, agent: Agent, labels: Labels | None = None, *, key: Array = 0) -> None:
         check_agent(agent)
@@ -140,7 +144,7 @@ class Online:
 
     def _reset(self) -> None:
         self._chosen, self._next_check = np.zeros(0), 0
-        self._chosen_for: tuple[int, int] | None = None
+        self._chosen_for = None
         table = (self._period, self._observations.size) if self._plans_ahead else (1, 1)
         choose = partial(_choose, self.agent, self._stream, table)
 

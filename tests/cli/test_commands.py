@@ -21,7 +21,7 @@ def broken():
     return jm.Family(lambda theta: undefined, 0, 1)
 
 def timid(family, *, period=8):
-    return jm.adaptive.certainty_equivalent(family, period=period)
+    return jm.adaptive.certainty_equivalent(family, period=period, refine=False)
 """
 COSTS = "values: cost states: 1 actions: [a] T: * identity"
 
@@ -42,7 +42,8 @@ def run(line):
 
 
 def test_control_in_a_process_of_its_own(folder):
-    line = "control li-hu --theta -2 --epsilon 0.2 --seeds 5 --steps 1000 --out results --json"
+    line = "control li-hu --theta -2 --epsilon 0.2 --set refine=false --seeds 5 --steps 1000"
+    line += " --out results --json"
     answer = json.loads(subprocess.check_output([sys.executable, "-m", "jaxmdp", *line.split()]))
     assert (answer["format_version"], answer["status"], answer["epsilon"]) == (1, "ok", 0.2)
     assert answer["optimal_cost"] == pytest.approx(9.5904, abs=1e-12)
@@ -55,13 +56,14 @@ def test_control_in_a_process_of_its_own(folder):
     assert {path.name for path in (folder / "results").iterdir()} == {
         "results.json",
         "regret.png",
+        "lock-in.png",
         "estimate-0.png",
     }
 
 
 def test_a_users_family_and_controller_with_a_sweep():
     line = "control mine.py:narrow_trap --theta 0.8 --controller mine.py:timid"
-    line += " --controller partitioned --set bias=0.5,2 --steps 800 --seeds 4"
+    line += " --controller partitioned --set bias=0.5,2 --set refine=false --steps 800 --seeds 4"
     assert list(json.loads(run(line + " --json").stdout)["results"]) == [
         "mine.py:timid",
         "partitioned bias=0.5",
@@ -158,3 +160,14 @@ def test_solve_on_the_public_mdps(corpus):
         assert json.loads(run(f"solve {corpus / name} --json").stdout)["values"] == pytest.approx(
             values, abs=1e-5
         )
+
+
+@pytest.mark.usefixtures("float64")
+def test_fit_names_states_and_actions_as_the_log_does(folder):
+    rows = ["busy;try", "idle;wait"] * 8 + ["busy;try"] * 3
+    (folder / "log.csv").write_text("\n".join(["Zustand;action", *rows]))
+    line = "fit mine.py:narrow_trap log.csv --column state=zustand"
+    line += " --states busy,idle --actions wait,try"
+    answer = json.loads(run(f"{line} --json").stdout)
+    assert (answer["estimate"], answer["policy"][0]) == ([pytest.approx(0.8)], 1)
+    assert "mine.py, line 11: NameError" in run("fit mine.py:broken log.csv").stderr
