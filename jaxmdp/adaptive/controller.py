@@ -162,7 +162,8 @@ class Controller:
         def of_costs(costs: Array | None) -> Array:
             if costs is None:
                 return 0
-            logs = likelihood.of_cost(seen.cost[:, None], likelihood.cost_at(costs, outcome))
+            used = likelihood.cost_at(likelihood.priced, outcome)[:, None]
+            logs = likelihood.of_cost(seen.cost[:, None], likelihood.cost_at(costs, outcome), used)
             return logs.sum(0).astype(jnp.float32)
 
         scores = self.grid.add(state.scores - state.level, outcome, listed) + of_costs(

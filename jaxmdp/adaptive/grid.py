@@ -81,7 +81,8 @@ class Grid:
             return scores
         number, mean = (x[..., None] for x in tally.costs())
         observed = mean + jnp.asarray(likelihood.reference)[..., None]
-        logs = likelihood.of_cost(observed, self.costs, number > 0).reshape(-1, len(scores))
+        used = (number > 0) & likelihood.priced[..., None]
+        logs = likelihood.of_cost(observed, self.costs, used).reshape(-1, len(scores))
         return scores + (number.reshape(-1, 1) * (logs - logs[:, point, None])).sum(0).astype(
             scores.dtype
         )

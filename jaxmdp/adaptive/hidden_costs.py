@@ -7,6 +7,7 @@ import numpy as np
 from jaxmdp._base import Array
 from jaxmdp.adaptive.grid import Grid
 from jaxmdp.adaptive.landscape import Landscape
+from jaxmdp.adaptive.likelihood import costs
 from jaxmdp.exact import stationary_distribution
 from jaxmdp.models import Family, Process
 from jaxmdp.models.family import describe
@@ -22,7 +23,7 @@ _ADVICE = (
 def check_costs(family: Family, landscape: Landscape, grid: Grid) -> None:
     if family.cost_likelihood is not None:
         _check_linear(family, np.asarray(grid.costs))
-    elif family.changes(_costs, landscape.points).any():
+    elif family.changes(costs, landscape.points).any():
         _check_twins(landscape.family, grid)
         if not family.finite:
             _check_directions(landscape)
@@ -80,10 +81,6 @@ def _cost_slope(family: Family, theta: Array, policy: Array) -> Array:
     share = stationary_distribution(family(theta), policy=policy)
     states = jnp.arange(len(policy))
     return jax.grad(lambda at: (share * _expected_costs(family(at))[states, policy]).sum())(theta)
-
-
-def _costs(mdp: Process) -> Array:
-    return mdp.canonical().cost
 
 
 def _expected_costs(mdp: Process) -> Array:

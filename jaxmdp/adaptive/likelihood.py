@@ -45,6 +45,7 @@ class Likelihood:
         never: bool, the outcomes that no θ allows.
         successor: that of a sparse family.
         reference: what observed costs are measured from; None if they are not learned.
+        priced: which of those costs depend on θ. The rest say nothing, and are left out.
     """
 
     family: Family
@@ -52,6 +53,7 @@ class Likelihood:
     never: Array
     successor: Array | None
     reference: Array
+    priced: Array
     shape: tuple[int, ...] = static()
 
     @classmethod
@@ -65,7 +67,8 @@ class Likelihood:
         reference = None if family.cost_likelihood is None else mdp.cost
         if reference is not None and reference.ndim == 3 and successor is not None:
             raise ValueError("a sparse family with a cost_likelihood needs costs of shape [S, A]")
-        return cls(family, varying, never, successor, reference, mdp.probability.shape)
+        priced = None if reference is None else family.changes(costs, thetas)
+        return cls(family, varying, never, successor, reference, priced, mdp.probability.shape)
 
     def empty(self) -> Tally:
         return Tally.empty(self.shape, self.reference)
@@ -95,10 +98,10 @@ class Likelihood:
         """The tally of a `grouped` log."""
         return self.count(self.empty(), Transition(indices[0], indices[1], cost, indices[2]), times)
 
-    def cost_at(self, costs: Array, outcome: Array) -> Array:
-        """The entries of `costs`, `[S, A, ...]` or `[S, A, K, ...]`, for flat `outcome`s."""
+    def cost_at(self, table: Array, outcome: Array) -> Array:
+        """The entries of `table`, `[S, A, ...]` or `[S, A, K, ...]`, for flat `outcome`s."""
         shape = np.shape(self.reference)
-        table = costs.reshape(-1, *costs.shape[len(shape) :])
+        table = table.reshape(-1, *table.shape[len(shape) :])
         return take(table, outcome if len(shape) == 3 else outcome // self.shape[2])
 
     def predict(self, theta: Array) -> Prediction:
@@ -116,15 +119,20 @@ class Likelihood:
         number, mean = tally.costs()
         return (
             total
-            + (number * self.of_cost(mean + self.reference, prediction.cost, number > 0)).sum()
+            + (
+                number
+                * self.of_cost(mean + self.reference, prediction.cost, self.priced & (number > 0))
+            ).sum()
         )
 
-    def of_cost(self, observed: Array, mean: Array, used: Array = True) -> Array:
+    def of_cost(self, observed: Array, mean: Array, used: Array) -> Array:
         """The log-likelihood of costs, elementwise."""
         assert self.family.cost_likelihood is not None
         logs = self.family.cost_likelihood(
             observed, jnp.where(used, mean, jax.lax.stop_gradient(mean))
         )
+        # 0 log 0, where a cost is certain and was seen.
+        logs = jnp.where(jnp.isnan(logs) & (observed == mean), 0, logs)
         return jnp.where(used, jnp.where(logs > IMPOSSIBLE, logs, IMPOSSIBLE), 0)
 
     def curvature(self, theta: Array, tally: Tally, expected: bool = False) -> Array:
@@ -138,7 +146,7 @@ class Likelihood:
         terms = [(weight, slopes.probability)]
         if self.reference is not None:
             mean, number = prediction.cost, tally.costs()[0]
-            slope = jax.grad(lambda at: self.of_cost(mean, at).sum())
+            slope = jax.grad(lambda at: self.of_cost(mean, at, self.priced).sum())
             precision = -jax.jvp(slope, (mean,), (jnp.ones_like(mean),))[1]
             terms.append(
                 ((number * precision).reshape(-1), jnp.reshape(slopes.cost, (-1, len(theta))))
@@ -153,6 +161,10 @@ class Likelihood:
 def logarithm(probability: Array) -> Array:
     possible = probability > 0
     return jnp.where(possible, jnp.log(jnp.where(possible, probability, 1)), IMPOSSIBLE)
+
+
+def costs(mdp: Process) -> Array:
+    return mdp.canonical().cost
 
 
 def probabilities(mdp: Process) -> Array:

@@ -13,11 +13,12 @@ from jaxmdp._base import Array, matmul, pytree
 from jaxmdp.adaptive.episodic import Plan
 from jaxmdp.adaptive.outline import Outline
 from jaxmdp.adaptive.tally import Tally
+from jaxmdp.exact.lookahead import greedy
 from jaxmdp.exact.policies import follow
 from jaxmdp.runner.sampling import gamma
 
-_TOLERANCE = 1e-4
-_SWEEPS_PER_STATE = 100
+_TOLERANCE, _ROUNDING = 1e-4, 1e-6
+_BACKUPS_PER_STATE = 4
 _LAZINESS = 0.125
 _NEWTON_STEPS = 4
 _ROUNDS = 3
@@ -115,24 +116,31 @@ class Posterior:
 
 
 def _iterate(outline: Outline, backup: Backup, values: Array) -> tuple[Array, Array]:
-    """Relative value iteration. Begun from the last plan's values, it needs few sweeps."""
+    """Modified policy iteration. Begun from the last plan's values, it needs few backups."""
 
-    def costs(values: Array) -> Array:
-        return jnp.where(outline.allowed, backup(values)[0], jnp.inf)
+    def improve(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+        values, _, backups, _ = carry
+        costs, transition = backup(values)
+        least, policy = greedy(jnp.where(outline.allowed, costs, jnp.inf))
+        chain, change = follow(policy, transition), least - values
+        unsettled = jnp.ptp(change) > _TOLERANCE + _ROUNDING * values.max()
 
-    def sweep(carry: tuple[Array, ...]) -> tuple[Array, ...]:
-        values, _, sweeps, _ = carry
-        backed_up = costs(values)
-        change = backed_up.min(-1) - values
-        values += (1 - _LAZINESS) * change
-        return values - values.min(), backed_up, sweeps + 1, jnp.ptp(change)
+        def sweep(_: Array, pair: tuple[Array, Array]) -> tuple[Array, Array]:
+            values, change = pair
+            onward = (chain * change).sum(-1)
+            return values + (1 - _LAZINESS) * change, onward + _LAZINESS * (change - onward)
+
+        values, _ = jax.lax.fori_loop(
+            0, 2 * len(values) + 4, sweep, (values, change - change.min())
+        )
+        return values - values.min(), policy, backups + 1, unsettled
 
     def unfinished(carry: tuple[Array, ...]) -> Array:
-        return (carry[3] > _TOLERANCE) & (carry[2] < _SWEEPS_PER_STATE * len(values))
+        return carry[3] & (carry[2] < _BACKUPS_PER_STATE * len(values))
 
-    start = values, jnp.zeros(outline.allowed.shape, values.dtype), jnp.int32(0), jnp.float32(1)
-    values, backed_up, _, _ = jax.lax.while_loop(unfinished, sweep, start)
-    return backed_up.argmin(-1).astype(jnp.int32), values
+    start = values, jnp.zeros(len(values), jnp.int32), jnp.int32(0), jnp.array(True)
+    values, policy, _, _ = jax.lax.while_loop(unfinished, improve, start)
+    return policy, values
 
 
 def _frequencies(outline: Outline, tally: Tally) -> tuple[Array, Array]:
