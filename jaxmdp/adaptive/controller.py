@@ -95,12 +95,9 @@ class Controller:
         ratios = np.exp(
             np.asarray(self.grid.table, float)[np.asarray(self.grid.row)[self.likelihood.varying]]
         )
-        return [
-            *np.mean(self.grid.theta, 0),
-            *np.std(self.grid.theta, 0),
-            ratios.sum(),
-            np.sum(self.grid.ceiling),
-        ]
+        lean = -1 if self.bias is None else np.mean(self.bias.penalty) + float(self.bias.scale > 0)
+        places = [*np.mean(self.grid.theta, 0), *np.std(self.grid.theta, 0)]
+        return [*places, ratios.sum(), np.sum(self.grid.ceiling), lean, self.online is not None]
 
     def init(self, key: Array) -> ControllerState:
         points, zero = len(self.grid.theta), jnp.int32(0)

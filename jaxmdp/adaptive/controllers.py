@@ -25,6 +25,7 @@ MAX_PERIOD, MAX_PARAMETERS = 2**16, 64
 # With no grid, this many scattered points offer first estimates and places to climb from.
 _SCATTERED = 128
 _SPARE_CELLS = 512
+_MOST_PARTITIONED = 3
 
 
 def partitioned(
@@ -49,8 +50,8 @@ def partitioned(
         family: the MDPs that the true one is among.
         cells: a ready `partition` of `family`.
         epsilon: the most that a cell's policy may lose. By default that is 5% of the span of J*,
-            and the worst cells are split further; past three parameters there are no cells, and
-            each estimate is solved for.
+            and the worst cells are split further; past three parameters, or four given an
+            `epsilon`, there are no cells, and each estimate is solved for.
         period: steps between estimates; by default the number of states, and at least 4.
         growth: wait also until the steps have grown by this share.
         grid: about how many points to estimate over in all, or the points on each axis. By
@@ -66,7 +67,8 @@ def partitioned(
         raise ValueError("give cells or epsilon, not both")
     landscape = Landscape.of(family)
     controller = _build(family, landscape, period, growth, grid, refine, (bias, exponent, concave))
-    if cells is None and epsilon is None and not (family.finite or grid_shape(family, None)):
+    most = _MOST_PARTITIONED + (epsilon is not None)
+    if cells is None and family.num_free > most:
         return controller
     if cells is None:
         cells = partition_of(landscape, epsilon, "loss", spare=_SPARE_CELLS * (epsilon is None))

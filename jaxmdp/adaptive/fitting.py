@@ -9,6 +9,7 @@ import numpy as np
 from jaxmdp._base import Array, as_float, check_range, first_index
 from jaxmdp.adaptive import goodness, region
 from jaxmdp.adaptive.controllers import MAX_PARAMETERS
+from jaxmdp.adaptive.hidden_costs import check_seen
 from jaxmdp.adaptive.landscape import check_learnable
 from jaxmdp.adaptive.likelihood import Likelihood, probabilities
 from jaxmdp.adaptive.tally import Tally
@@ -94,6 +95,8 @@ def fit(family: Family, log: Log, *, confidence: float = 0.95) -> Fit:
     if not family.finite:
         blind = blind_directions(family, np.asarray(_information(likelihood, estimate, tally)))
         rank = family.num_free - len(blind)
+        if likelihood.reference is None and len(blind):
+            check_seen(family, estimate, blind, np.asarray(tally.counts).sum(-1))
     floor = np.nanmax(heights) - goodness.chi_square_quantile(max(rank, 1), confidence) / 2
     near = heights >= floor
     inside = np.where(near[:, None], peaks, estimate)
@@ -114,7 +117,9 @@ def fit(family: Family, log: Log, *, confidence: float = 0.95) -> Fit:
         intervals=np.stack([inside.min(0), inside.max(0)], 1),
         unidentified=blind,
         alternatives=_apart(likelihood, tally, peaks[near][np.argsort(-heights[near])], floor),
-        p_value=_p_value(mdp, log, outcome, counts, probability, rank * (not family.finite)),
+        p_value=_p_value(
+            family, inside, log, outcome, counts, probability, rank * (not family.finite)
+        ),
         policy=policy,
         optimal_cost=float(optimal[0]),
         logged_cost=float(logged[0]),
@@ -173,7 +178,8 @@ def _habits(counts: np.ndarray, policy: np.ndarray) -> np.ndarray:
 
 
 def _p_value(
-    mdp: Process,
+    family: Family,
+    region: np.ndarray,
     log: Log,
     outcome: np.ndarray,
     counts: np.ndarray,
@@ -183,11 +189,14 @@ def _p_value(
     p_value = goodness.transitions_p_value(counts, probability, fitted)
     if log.cost is None:
         return p_value
-    cost = np.asarray(mdp.canonical().merged().cost, float)
-    entry = outcome if cost.ndim == 3 else outcome // counts.shape[2]
-    return min(
-        1.0, 2 * min(p_value, goodness.costs_p_value(entry, log.cost, cost.reshape(-1)[entry]))
-    )
+    costs = family.map(_outcome_costs, region)
+    entry = outcome if costs.ndim == 4 else outcome // counts.shape[2]
+    allowed = np.stack([costs.min(0), costs.max(0)]).reshape(2, -1)[:, entry].astype(float)
+    return min(1.0, 2 * min(p_value, goodness.costs_p_value(entry, log.cost, allowed)))
+
+
+def _outcome_costs(mdp: Process) -> Array:
+    return mdp.canonical().merged().cost
 
 
 @jax.jit

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 _RESAMPLES = 999
+_FEWEST_COSTS = 30
 _ROWS_AT_ONCE = 2**11
 
 
@@ -37,18 +38,24 @@ def _deviance(counts: np.ndarray, probability: np.ndarray) -> np.ndarray:
     return 2 * (counts * np.log(ratio)).sum((-2, -1))
 
 
-def costs_p_value(entry: np.ndarray, observed: np.ndarray, predicted: np.ndarray) -> float:
-    """Whether each `entry`'s costs are centred on the model's, by Bonferroni's bound."""
-    _, group, size = np.unique(entry, return_inverse=True, return_counts=True)
-    error = observed - predicted
-    mean = np.bincount(group, error) / size
-    squares = np.bincount(group, (error - mean[group]) ** 2)
-    pooled = squares.sum() / max(len(error) - len(size), 1)
-    # Few costs give a poor variance, so each entry borrows from the rest; costs may be rounded.
-    variance = np.maximum(squares / np.maximum(size - 1, 1), pooled) / size
-    standard = abs(mean) / np.sqrt(
-        variance + (1e-3 * np.ptp(predicted)) ** 2 + (1e-6 * predicted).max() ** 2 + 1e-300
+def costs_p_value(entry: np.ndarray, observed: np.ndarray, allowed: np.ndarray) -> float:
+    """Whether each `entry`'s mean cost lies in the range `[2, T]` that the region allows.
+
+    Only entries that were seen often are judged, since costs may be skewed.
+    """
+    _, first, group, size = np.unique(
+        entry, return_index=True, return_inverse=True, return_counts=True
     )
+    mean = np.bincount(group, observed) / size
+    variance = np.bincount(group, (observed - mean[group]) ** 2) / np.maximum(size - 1, 1)
+    low, high = allowed[:, first]
+    # Costs in a log may have been rounded.
+    miss = np.maximum(low - mean, mean - high) - 1e-3 * np.ptp(allowed) - 1e-6 * abs(mean)
+    # A sample that missed its rare large costs shows too little spread, or none.
+    level = variance <= (1e-6 * mean) ** 2
+    unseen = abs(miss) * np.maximum(abs(miss), level * np.ptp(observed))
+    spread = np.sqrt((variance + unseen) / size) + np.finfo(float).tiny
+    standard = np.where(size >= _FEWEST_COSTS, np.maximum(miss, 0) / spread, 0)
     return min(1.0, len(size) * math.erfc(standard.max() / math.sqrt(2)))
 
 

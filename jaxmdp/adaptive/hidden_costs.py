@@ -4,11 +4,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array
+from jaxmdp._base import Array, matmul
 from jaxmdp.adaptive.grid import Grid
 from jaxmdp.adaptive.landscape import Landscape
 from jaxmdp.adaptive.likelihood import costs
 from jaxmdp.exact import stationary_distribution
+from jaxmdp.exact.policies import follow
 from jaxmdp.models import Family, Process
 from jaxmdp.models.family import describe
 from jaxmdp.sensitivity import unidentified_directions
@@ -27,6 +28,19 @@ def check_costs(family: Family, landscape: Landscape, grid: Grid) -> None:
         _check_twins(landscape.family, grid)
         if not family.finite:
             _check_directions(landscape)
+
+
+def check_seen(family: Family, theta: np.ndarray, blind: np.ndarray, visits: np.ndarray) -> None:
+    """Refuse a fit if a `blind` direction of θ moves the cost of what the log `visits`."""
+    width = np.ptp(family.bounds(), axis=0)
+    slopes, cost = np.asarray(_slopes(family, theta)), np.asarray(_expected_costs(family(theta)))
+    for direction in blind:
+        length = 1 / np.max(abs(direction) / np.where(width > 0, width, 1))
+        if (abs(slopes @ direction)[visits > 0] * length).max() > 1e-2 * np.ptp(cost):
+            raise ValueError(
+                f"a change of theta along {describe(direction, 3)} alters the log's costs but not "
+                f"its transitions; {_ADVICE}"
+            )
 
 
 def _check_linear(family: Family, means: np.ndarray) -> None:
@@ -77,10 +91,14 @@ def _check_directions(landscape: Landscape) -> None:
 
 
 @jax.jit
+def _slopes(family: Family, theta: Array) -> Array:
+    return jax.jacfwd(lambda at: _expected_costs(family(at)))(theta)
+
+
+@jax.jit
 def _cost_slope(family: Family, theta: Array, policy: Array) -> Array:
     share = stationary_distribution(family(theta), policy=policy)
-    states = jnp.arange(len(policy))
-    return jax.grad(lambda at: (share * _expected_costs(family(at))[states, policy]).sum())(theta)
+    return matmul(share, follow(policy, _slopes(family, theta)))
 
 
 def _expected_costs(mdp: Process) -> Array:

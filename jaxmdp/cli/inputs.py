@@ -1,6 +1,8 @@
 """Turning command-line words into models, functions and settings."""
 
+import inspect
 import runpy
+import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -55,7 +57,15 @@ def load_model(name: str) -> ModelFile:
 
 
 def load_family(name: str) -> Family:
-    family = load_function("family", name, zoo.FAMILIES)()
+    family: Any = load_function("family", name, zoo.FAMILIES)
+    if not isinstance(family, Family):
+        try:
+            inspect.signature(family).bind()
+        except TypeError:
+            raise ValueError(
+                f"{name} must take no arguments, and return jaxmdp.Family(make_mdp, lower, upper)"
+            ) from None
+        family = family()
     if not isinstance(family, Family):
         raise ValueError(f"{name} must return a jaxmdp.Family, not {type(family).__name__}")
     return family
@@ -67,6 +77,8 @@ def load_function(kind: str, name: str, built_in: dict[str, Any]) -> Callable[..
     if not path.endswith(".py"):
         check_choice(kind, name, [*built_in, "file.py:function"])
         return built_in[name]
+    # As for a script, so that the file can import the modules beside it.
+    sys.path.insert(0, str(Path(path).resolve().parent))
     found = runpy.run_path(path).get(function)
     if not callable(found):
         raise ValueError(f"{path} has no function {function!r}")
@@ -82,7 +94,8 @@ def blaming(*names: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, SyntaxError):
             raise ValueError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
-        for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        frames = (traceback.extract_tb(e.__traceback__) for e in (error, error.__cause__) if e)
+        for frame in reversed([frame for part in frames for frame in part]):
             if frame.filename in paths:
                 cause = f"{type(error).__name__}: {error}".splitlines()[0]
                 raise ValueError(f"{frame.filename}, line {frame.lineno}: {cause}") from error

@@ -13,6 +13,7 @@ from jaxmdp._base import check_choice
 from jaxmdp.models import Family, Labels, Log, Process
 
 _ROLES = ("state", "action", "next_state", "cost", "reward", "episode")
+_MARKS_EPISODES = re.compile("episod|traject|^(done|terminal|terminated|truncated)$")
 
 
 def read_log(
@@ -31,7 +32,7 @@ def read_log(
     Args:
         model: whose sizes help to tell whether indices start at 0 or at 1.
         labels: the names of the states and actions, in the model's order, if the log uses names.
-        first: 0 or 1, the first index, where the log does not show it.
+        first: 0 or 1, the first index in a column that does not show it.
         columns: the log's own name for any column, such as `{"state": "queue length"}`.
 
     Raises:
@@ -54,9 +55,10 @@ def read_log(
 
     state, action, arrived = _indices(table, step, model, labels, first)
     cost = None
-    for role, sign in (("reward", -1), ("cost", 1)):
+    # A column that was asked for by name comes first.
+    for role in sorted(("reward", "cost"), key=lambda role: role in (columns or {})):
         if role in table.cells:
-            cost = sign * table.numbers(role, step, "a number")[step] + 0
+            cost = (1 if role == "cost" else -1) * table.numbers(role, step, "a number")[step] + 0
     done = np.append((episode[step][1:] != episode[step][:-1]), "episode" in table.cells)
     arrived = np.roll(state, -1) if arrived is None else arrived
     return Log(state[step], action[step], arrived[step], cost, done=done, row=table.rows[step])
@@ -87,10 +89,12 @@ class _Table:
     def _read(self, path: Path) -> Any:
         import pandas
 
+        sniffer = csv.Sniffer()
+        sniffer.preferred = ["\t", ";", ","]
         try:
             with path.open(encoding="utf-8-sig") as file:
-                delimiter = csv.Sniffer().sniff(file.readline(), ",;\t").delimiter
-            self._decimal = "." if delimiter == "," else ","
+                delimiter = sniffer.sniff(file.readline(), ",;\t").delimiter
+            self._decimal = "," if delimiter == ";" else "."
             return pandas.read_csv(
                 path, sep=delimiter, header=None, dtype=str, na_filter=False, skip_blank_lines=False
             )
@@ -115,6 +119,14 @@ class _Table:
                 self.fail(
                     f"no column is named {wanted!r}; there are {[str(name) for name in header]}"
                 )
+        # Ignoring a column that marks episodes would join them.
+        if "episode" not in positions and "next_state" not in positions:
+            for name, plain in zip(header, names, strict=True):
+                if _MARKS_EPISODES.search(plain):
+                    self.fail(
+                        f"the column {name!r} seems to mark episodes; name the episode column with "
+                        "--column episode=NAME, or columns=, or add a next_state column"
+                    )
         return positions
 
     def fail(self, cause: str, where: np.ndarray | None = None) -> NoReturn:
@@ -181,6 +193,8 @@ def _indices(
     if first not in (None, 0, 1):
         raise ValueError(f"the first index is 0 or 1, not {first!r}")
     mdp = model(model.bounds()[0]) if isinstance(model, Family) else model
+    if mdp is not None:
+        mdp.check_shapes()
     sizes = (np.inf, np.inf) if mdp is None else (mdp.num_states, mdp.num_actions)
     kinds = {"state": {"state": np.ones_like(step), "next_state": step}, "action": {"action": step}}
     names = ((), ()) if labels is None else (labels.states, labels.actions)
@@ -202,11 +216,11 @@ def _indices(
                 (roles, size, 0 if values.min() == 0 else 1 if values.max() == size else None)
             )
 
-    shown = [base for *_, base in numbered if base is not None]
     for roles, size, base in numbered:
-        if (base := next(iter(b for b in (first, base, *shown) if b is not None), None)) is None:
+        if (base := first if base is None else base) is None:
             table.fail(
-                "no index is 0, so they may start at 0 or at 1; say which with --first, or first="
+                f"no {next(iter(roles))} is 0, so they may be counted from 0 or from 1; say which "
+                "with --first, or first="
             )
         for role, where in roles.items():
             found[role] = found[role] - base

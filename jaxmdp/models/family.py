@@ -184,6 +184,7 @@ class Family:
         self._check_box()
         thetas = self.survey() if thetas is None else thetas
         self._check_at(thetas[0])
+        self._check_reach(thetas[0])
         try:
             valid = self.map(is_valid, thetas)
         except (TypeError, jax.errors.JAXIndexError) as error:
@@ -201,6 +202,18 @@ class Family:
             raise ValueError(
                 f"the family is invalid at theta = {describe(theta)}: {error}"
             ) from None
+
+    def _check_reach(self, theta: np.ndarray) -> None:
+        """JAX reads an index past the end as the last one, where NumPy objects."""
+        try:
+            self.make_mdp(np.asarray(as_float(theta)[0]), *self.args)
+        except IndexError as error:
+            raise ValueError(
+                f"make_mdp reads past the end of an array; the bounds give theta {len(theta)} "
+                f"parameter(s) ({error})"
+            ) from error
+        except (AttributeError, TypeError):
+            pass  # It uses what only a JAX array has, such as `.at`.
 
     def _check_box(self) -> None:
         lower, upper = self.bounds()

@@ -16,6 +16,11 @@ class Labels:
     actions: tuple[str, ...]
     observations: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        for field, names in vars(self).items():
+            listed = names.tolist() if hasattr(names, "tolist") else names
+            object.__setattr__(self, field, tuple(listed))
+
 
 @pytree
 class Log:

@@ -34,14 +34,17 @@ def blind_directions(family: Family, information: np.ndarray) -> np.ndarray:
     """Unit vectors spanning the changes of the free parameters that have no `information`."""
     lower, upper = family.bounds()
     (free,) = np.nonzero(lower < upper)
-    # In units of the box, so that no parameter's own unit makes it look uninformative.
-    width = (upper - lower)[free]
-    values, vectors = np.linalg.eigh(information[np.ix_(free, free)] * np.outer(width, width))
-    blind = vectors.T[
-        values <= _ROUNDINGS * np.finfo(information.dtype).eps * values.max(initial=0)
-    ]
+    eps, width = np.finfo(information.dtype).eps, (upper - lower)[free]
+    own = np.diag(information)[free] * width**2
+    # Each parameter in units of its own uncertainty, unless its slope is mere rounding.
+    felt = own > (_ROUNDINGS * eps) ** 2 * own.max(initial=0)
+    unit = width / np.sqrt(np.where(felt, own, 1))
+    values, vectors = np.linalg.eigh(
+        information[np.ix_(free, free)] * np.outer(unit * felt, unit * felt)
+    )
+    blind = vectors.T[values <= _ROUNDINGS * eps * values.max(initial=0)]
     directions = np.zeros((len(blind), len(lower)))
-    directions[:, free] = blind * width
+    directions[:, free] = blind * unit
     sign = np.sign(directions[np.arange(len(blind)), abs(directions).argmax(1)])
     return directions * (sign / np.linalg.norm(directions, axis=1))[:, None] + 0
 

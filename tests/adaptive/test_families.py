@@ -10,15 +10,20 @@ TRAP = jm.zoo.trap()
 
 
 def priced(theta):
-    """Action 0 costs 1, and action 1 costs θ. Nothing moves."""
-    return jm.MDP(jnp.ones((1, 2, 1)), jnp.stack([1, theta[0]])[None])
+    """Action 0 costs 1, and action 1 costs θ. State 1, a rest between choices, is free."""
+    cost = jnp.stack([1, theta[0]]) * jnp.eye(2, 1)
+    return jm.MDP(np.tile([[[0, 1]], [[1, 0]]], (1, 2, 1)), cost)
+
+
+def poisson(observed, mean):
+    return observed * jnp.log(mean) - mean
 
 
 def test_a_cost_is_learned_from_the_costs_seen():
-    family = jm.Family(priced, 0, 3, cost_likelihood=jm.gaussian_costs(0.5))
+    family = jm.Family(priced, 0, 3, cost_likelihood=poisson)
     run = jm.sweep(0, jm.adaptive.partitioned, family, [0.4, 1.7], steps=40_000, seeds=2)
     np.testing.assert_allclose(run.final_state.estimate[0], 0.4, atol=2e-3)
-    np.testing.assert_allclose(run.average_cost[:, 0, 0], [0.4, 1], atol=2e-3)
+    np.testing.assert_allclose(run.average_cost[:, 0, 0], [0.2, 0.5], atol=2e-3)
 
 
 def sheltered(theta):

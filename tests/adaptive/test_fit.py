@@ -5,6 +5,8 @@ import scipy.optimize
 import scipy.stats
 
 import jaxmdp as jm
+from jaxmdp.adaptive.goodness import costs_p_value
+from jaxmdp.sensitivity.information import blind_directions
 
 pytestmark = pytest.mark.usefixtures("float64")
 TRAP = jm.zoo.trap()
@@ -67,3 +69,30 @@ def test_a_mirror_image_and_a_ridge():
         assert family(theta).transition[0, 0, 0] == pytest.approx(0.5)
     assert (len(found.alternatives), len(found.unidentified)) == (1, 2)
     assert found.intervals[0, 0] < -0.7 < 0.7 < found.intervals[0, 1]
+
+
+def priced_trap(theta):
+    return TRAP.make_mdp(theta).replace(cost=jnp.array([[1, 1 + 5 * theta[-1]], [0, 0]]))
+
+
+def test_a_cost_that_follows_theta_may_miss_by_the_estimates_error():
+    log = log_of([[[50, 50], [30, 70]], [[120, 0], [0, 0]]])
+    cost = np.array([[1, 1 + 5 * 0.75], [0, 0]])[log.observation, log.action]
+    log = jm.Log(log.observation, log.action, log.next_observation, cost)
+    assert jm.adaptive.fit(jm.Family(priced_trap, 0.05, 0.95), log).fits
+
+
+def test_skewed_costs_are_seldom_called_a_misfit():
+    rng, means = np.random.default_rng(0), 2.0 ** np.arange(8)
+    rejected = 0
+    for steps in (100, 300, 1000) * 200:
+        entry = rng.choice(8, steps, p=means[::-1] / means.sum())
+        allowed = np.tile(means[entry], (2, 1))
+        rejected += costs_p_value(entry, rng.exponential(means[entry]), allowed) < 0.0025
+    assert rejected <= 4
+    assert costs_p_value(entry, rng.exponential(1.5 * means[entry]), allowed) < 1e-4
+
+
+def test_a_weakly_known_parameter_is_not_called_unidentified():
+    family = jm.Family(priced_trap, [0, 0], [1, 1])
+    assert len(blind_directions(family, np.diag(np.float32([1e10, 600])))) == 0

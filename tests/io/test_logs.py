@@ -18,6 +18,7 @@ def read(tmp_path, text, model=TRAP, **options):
         ("state,action,cost\n0,1,1.5\n1,0,0\n0,,\n", {}),
         ("\ufeff State ;Action;Reward;note\r\n0;1;-1,5;a\r\n\r\n;;;\r\n1;0;0;b\r\n0;1;7;c", {}),
         ("state\taction\tNext State\tcost\n1\t2\t2\t1.5\n2\t1\t1\t0\n", {}),
+        ("state;action;cost, EUR\n1;1;1,5\n2;0;0\n1;;\n", {"columns": {"cost": "cost eur"}}),
         ("episode,state,action,cost\na,0,1,1.5\na,1,,\nb,1,0,0\nb,0,0,3\n", {}),
         (
             "où,action,cost\nNA,試す,1.5\nNone,wait,0\nNA,wait,1\n",
@@ -44,7 +45,9 @@ def test_a_data_frame():
         ("state,action\n0,1\n1,0,7\n", "line 3"),
         ("state,action\n0,0\n2,1\n1,0\n", "row 3: the state 2 is not one of 0 to 1"),
         ("state,action\nbusy,0\nidle,1\n", "row 2: the state 'busy' is not an index"),
-        ("state,action\n1,1\n1,1\n", "start at 0 or at 1"),
+        ("state,action\n1,1\n1,1\n", "from 0 or from 1"),
+        ("state,action\n1,0\n1,0\n", "no state is 0"),
+        ("episode_id,state,action\n1,0,0\n2,1,0\n", "seems to mark episodes"),
         ('state,action,cost\n0,0,"1,5"\n1,0,1\n', "row 2: the cost '1,5' is not a number"),
         ("episode,state,action\na,0,0\na,0,0\nb,0,0\na,1,0\n", "row 5: episode 'a' comes back"),
     ],

@@ -108,3 +108,8 @@ def test_new_arguments_and_bounds_do_not_retrace():
     cost = jax.jit(chex.assert_max_traces(lambda family: jm.optimal_cost(family(0.25)), 1))
     assert cost(jm.Family(coin, 0, 1, (1.0,))) == pytest.approx(0.25)
     assert cost(jm.Family(coin, 0.1, 0.9, (8.0,))) == pytest.approx(2)
+
+
+def test_reading_a_parameter_that_the_box_lacks_is_refused():
+    with pytest.raises(ValueError, match=r"past the end.*theta 1 parameter"):
+        jm.validate(jm.Family(lambda theta: coin([theta[1]]), 0, 1))
