@@ -77,12 +77,11 @@ class _Table:
             self.name = str(source)
             frame = self._read(Path(source))
             header, frame = list(frame.iloc[0]), frame.iloc[1:]
-        used = (frame != "").any(axis=1).to_numpy()
+        positions = self._positions(header, columns)
+        cells = {role: _tidy(frame.iloc[:, position]) for role, position in positions.items()}
+        used = np.any([_tidy(column) != "" for _, column in frame.items()], 0)
         self.rows = np.flatnonzero(used) + (0 if isinstance(source, pandas.DataFrame) else 2)
-        self.cells = {
-            role: frame.iloc[:, position].str.strip().to_numpy()[used]
-            for role, position in self._positions(header, columns).items()
-        }
+        self.cells = {role: column[used] for role, column in cells.items()}
         if not used.any():
             self.fail("there is no row under the header")
 
@@ -159,12 +158,20 @@ class _Table:
 
         if len(set(names)) < len(names):
             raise ValueError(f"the labels {list(names)} are not all different")
-        indices = pandas.Index(list(map(str, names))).get_indexer(self.cells[role])
+        indices = pandas.Index([" ".join(str(name).split()) for name in names]).get_indexer(
+            self.cells[role]
+        )
         if (bad := where & (indices < 0)).any():
             self.fail(
                 f"the {role} {self.cells[role][np.argmax(bad)]!r} is none of {list(names)}", bad
             )
         return indices
+
+
+def _tidy(column: Any) -> np.ndarray:
+    """The cells with each run of spaces, of any kind, as one, and none at the ends."""
+    code, texts = column.factorize()
+    return np.array([" ".join(text.split()) for text in texts], object)[code]
 
 
 def _plain(name: Any) -> str:

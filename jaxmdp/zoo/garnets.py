@@ -1,5 +1,6 @@
 """Garnets: random MDPs with a set number of successors (Archibald, McKinnon and Thomas)."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import jax
@@ -21,8 +22,10 @@ def garnet(key: Array, states: int, actions: int, branching: int) -> MDP:
     support_key, weight_key, cost_key = jax.random.split(as_key(key), 3)
     chosen = jnp.broadcast_to(jnp.arange(shape[0]) < branching, shape)
     support = jax.random.permutation(support_key, chosen, -1, independent=True)
-    weight = support * -jnp.log(jax.random.uniform(weight_key, shape, minval=1e-30))
-    return MDP(weight / weight.sum(-1, keepdims=True), jax.random.uniform(cost_key, shape[:2]))
+    weight = support * -jnp.log(_drawn(jax.random.uniform, weight_key, shape) + 1e-30)
+    return MDP(
+        weight / weight.sum(-1, keepdims=True), _drawn(jax.random.uniform, cost_key, shape[:2])
+    )
 
 
 def garnet_family(
@@ -34,8 +37,15 @@ def garnet_family(
         garnet(model_key, states, actions, branching),
         check_count("parameters", parameters),
     )
-    tilts = jax.random.normal(tilt_key, (*base.transition.shape, parameters)) / parameters**0.5
+    tilts = (
+        _drawn(jax.random.normal, tilt_key, (*base.transition.shape, parameters)) / parameters**0.5
+    )
     return Family(_tilted, [-1.0] * parameters, [1.0] * parameters, (base, tilts))
+
+
+def _drawn(law: Callable[..., Array], key: Array, shape: tuple[int, ...]) -> Array:
+    # In float32, so that a key gives one model whatever the precision.
+    return law(key, shape, jnp.float32).astype(float)
 
 
 def _tilted(theta: Array, base: MDP, tilts: Array) -> MDP:

@@ -19,7 +19,7 @@ def read(tmp_path, text, model=TRAP, **options):
         ("\ufeff State ;Action;Reward;note\r\n0;1;-1,5;a\r\n\r\n;;;\r\n1;0;0;b\r\n0;1;7;c", {}),
         ("state\taction\tNext State\tcost\n1\t2\t2\t1.5\n2\t1\t1\t0\n", {}),
         ("state;action;cost, EUR\n1;1;1,5\n2;0;0\n1;;\n", {"columns": {"cost": "cost eur"}}),
-        ("episode,state,action,cost\na,0,1,1.5\na,1,,\nb,1,0,0\nb,0,0,3\n", {}),
+        ("episode,state,action,cost\na\xa01,0,1,1.5\n \na 1,1,,\nb,1,0,0\nb,0,0,3\n", {}),
         (
             "où,action,cost\nNA,試す,1.5\nNone,wait,0\nNA,wait,1\n",
             {"labels": jm.Labels(("NA", "None"), ("wait", "試す")), "columns": {"state": "où"}},

@@ -75,3 +75,9 @@ def test_inventory_kept_full():
 
 def test_a_garnet_has_its_branching():
     assert ((jm.zoo.garnet(1, 12, 3, 4).transition > 0).sum(-1) == 4).all()
+
+
+def test_a_garnet_is_the_same_in_either_precision():
+    narrow = jm.zoo.garnet(0, 5, 2, 3).transition
+    with jax.enable_x64():
+        np.testing.assert_allclose(jm.zoo.garnet(0, 5, 2, 3).transition, narrow, atol=1e-6)
