@@ -46,6 +46,7 @@ def fit(
     """Estimate a family's parameter from a log, and recommend a policy."""
     with outputs.errors_as_messages(as_json), inputs.blaming(family):
         models, labels = inputs.load_family(family), Labels(_split(states), _split(actions))
+        models.check()
         columns = dict(text.partition("=")[::2] for text in column or [])
         steps = read_log(log, models, labels=labels, first=first, columns=columns)
         request = {"command": "fit", "family": family, "log": str(log), "confidence": confidence}

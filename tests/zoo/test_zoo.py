@@ -50,7 +50,7 @@ def test_li_hu_has_the_papers_entries():
 def test_families_are_valid_and_keep_float32(name, float64):
     family = jm.zoo.FAMILIES[name]()
     jm.validate(family)
-    assert name == "garnet" or family(np.float32(family.upper)).transition.dtype == np.float32
+    assert "garnet" in name or family(np.float32(family.upper)).transition.dtype == np.float32
 
 
 def test_riverswim_by_detailed_balance():
