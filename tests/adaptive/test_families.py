@@ -22,7 +22,8 @@ def poisson(observed, mean):
 def test_a_cost_is_learned_from_the_costs_seen():
     family = jm.Family(priced, 0, 3, cost_likelihood=poisson)
     run = jm.sweep(0, jm.adaptive.partitioned, family, [0.4, 1.7], steps=40_000, seeds=2)
-    np.testing.assert_allclose(run.final_state.estimate[0], 0.4, atol=2e-3)
+    # The bias balances the likelihood's slope, 20,000 d / 0.4, at d of about 0.004.
+    np.testing.assert_allclose(run.final_state.estimate[0], 0.4 - 0.004, atol=2e-3)
     np.testing.assert_allclose(run.average_cost[:, 0, 0], [0.2, 0.5], atol=2e-3)
 
 
