@@ -10,8 +10,8 @@ from jaxmdp._base import check_choice
 from jaxmdp.cli import inputs, outputs
 from jaxmdp.io import ModelFile
 from jaxmdp.psr import Plan, learn_and_plan
-from jaxmdp.psr.learning import LEARNERS
-from jaxmdp.psr.planning import PLANNERS, STEPS
+from jaxmdp.psr.learning import LEARNER, LEARNERS
+from jaxmdp.psr.planning import PLANNER, PLANNERS, STEPS, TRAINED
 from jaxmdp.runner import Simulator, as_simulator
 
 _CURVE_POINTS = 20
@@ -19,12 +19,8 @@ _CURVE_POINTS = 20
 
 def psr(
     model: inputs.ModelName,
-    learner: Annotated[
-        str, typer.Option(metavar="NAME", help=" or ".join(LEARNERS))
-    ] = "state-history",
-    planner: Annotated[
-        str, typer.Option(metavar="NAME", help=" or ".join(PLANNERS))
-    ] = "q-learning",
+    learner: Annotated[str, typer.Option(metavar="NAME", help=", ".join(LEARNERS))] = LEARNER,
+    planner: Annotated[str, typer.Option(metavar="NAME", help=", ".join(PLANNERS))] = PLANNER,
     samples: Annotated[
         int | None, inputs.count_option("The most steps that the learner may take.")
     ] = None,
@@ -43,7 +39,9 @@ def psr(
         ),
     ] = None,
     seeds: inputs.Seeds = 10,
-    steps: Annotated[int, inputs.count_option("The steps of training for the planner.")] = STEPS,
+    steps: Annotated[
+        int, inputs.count_option("The steps of training, for q-learning and cmac.")
+    ] = STEPS,
     key: inputs.Key = 0,
     out: inputs.Out = None,
     as_json: inputs.Json = False,
@@ -78,9 +76,8 @@ def psr(
                 **options,
             )
         if not as_json:
-            _print(
-                plan, file.sense, f"{model}: {learner} and {planner}, {steps:,} steps of training"
-            )
+            training = f", {steps:,} steps of training" * (planner in TRAINED)
+            _print(plan, file.sense, f"{model}: {learner} and {planner}{training}")
         _warn(plan)
         figures = {"reward": report.plot_rewards({planner: plan})} if out else {}
         outputs.publish({"request": request, **_results(plan, file.sense)}, as_json, out, figures)
@@ -94,12 +91,13 @@ def _with_goals(file: ModelFile, goals: list[str]) -> Simulator:
 
 
 def _results(plan: Plan, sense: str) -> dict[str, Any]:
+    histories = plan.learned.histories
     return {
         "sense": sense,
         "rank": plan.learned.rank,
         "converged": plan.learned.converged,
-        "state_histories": plan.learned.histories.count,
-        "all_histories_kept": plan.learned.histories.complete,
+        "state_histories": histories and histories.count,
+        "all_histories_kept": histories and histories.complete,
         "average_reward": plan.average_reward,
         "average_cost": 0 - plan.average_reward,
         "interaction_steps": plan.interaction_steps,
@@ -119,16 +117,18 @@ def _print(plan: Plan, sense: str, title: str) -> None:
     rows = [
         (label, *(format(pick(results[name]), style) for pick in (np.median, np.min, np.max)))
         for label, (name, style) in columns.items()
+        if results[name] is not None
     ]
     report.print_table(title, (f"{len(plan.rewards):,} seeds", "median", "least", "most"), rows)
 
 
 def _warn(plan: Plan) -> None:
     learned = plan.learned
-    notes = [
-        (~learned.converged, "the rank was still growing", "max_rank"),
-        (~learned.histories.complete, "only the likeliest histories were kept", "max_histories"),
-    ]
+    notes = [(~learned.converged, "the rank was still growing", "max_rank")]
+    if learned.histories is not None:
+        notes += [
+            (~learned.histories.complete, "only the likeliest histories were kept", "max_histories")
+        ]
     for seeds, problem, setting in notes:
         if seeds.any():
             advice = f"raise --samples, or --set {setting}"

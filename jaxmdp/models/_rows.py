@@ -77,3 +77,9 @@ def start_distribution(start: Array | None, states: int, dtype: np.dtype) -> Arr
     if start is None:
         return jnp.full(states, 1 / states, dtype)
     return normalise(jnp.asarray(start, dtype))
+
+
+def rescaled(rows: Array) -> np.ndarray:
+    """Concrete rows in float64, scaled to sum to 1. A row of zeros stays as it is."""
+    rows = np.maximum(np.asarray(rows, float), 0)
+    return rows / np.maximum(rows.sum(-1, keepdims=True), np.finfo(float).tiny)

@@ -4,8 +4,10 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from jaxmdp._base import Array, first_index, pytree
+from jaxmdp._base import Array, first_index, pytree, static
 from jaxmdp.models._rows import check_finite, check_shape, lists_to_arrays
+
+_MOST_LABELS = 2**12
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Log:
         cost: if it was recorded.
         done: whether the step was the last of its episode.
         row: where each step stands in its file, for messages.
+        labels: the names of its actions and observations, if it was read with its own.
 
     >>> len(Log.of_path([0, 1, 1], [1, 0]))
     2
@@ -42,6 +45,7 @@ class Log:
     _: KW_ONLY
     done: Array | None = None
     row: Array | None = None
+    labels: Labels | None = static(default=None)
 
     def __post_init__(self) -> None:
         lists_to_arrays(self)
@@ -54,6 +58,14 @@ class Log:
 
     def __len__(self) -> int:
         return len(self.action)
+
+    def sizes(self) -> tuple[int, int]:
+        """The numbers of observations and of actions, by the labels or else by the indices."""
+        if self.labels:
+            return len(self.labels.observations or self.labels.states), len(self.labels.actions)
+        self.check(_MOST_LABELS, _MOST_LABELS)
+        before, actions, after = self.indices().max(1) + 1
+        return int(max(before, after)), int(actions)
 
     def place(self, step: int) -> str:
         return f"step {step}" if self.row is None else f"row {self.row[step]}"
@@ -70,7 +82,7 @@ class Log:
         if np.ndim(self.action) != 1 or len(self) == 0:
             raise ValueError("a log needs at least one step, and a vector for each field")
         for name, values in vars(self).items():
-            if values is not None:
+            if values is not None and name != "labels":
                 check_shape(name, values, (len(self),))
                 check_finite(name, values, ("step",))
         if needs_costs and self.cost is None:

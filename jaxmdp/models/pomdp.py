@@ -1,11 +1,19 @@
 """The partially observable Markov decision process."""
 
-from dataclasses import KW_ONLY
+from dataclasses import KW_ONLY, replace
 
+import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, first_index, is_concrete, pytree
-from jaxmdp.models._rows import check_finite, check_rows, check_shape, lists_to_arrays
+from jaxmdp._base import Array, as_float, first_index, is_concrete, pytree
+from jaxmdp.models._rows import (
+    check_finite,
+    check_rows,
+    check_shape,
+    lists_to_arrays,
+    normalise,
+    start_distribution,
+)
 
 
 @pytree
@@ -47,6 +55,30 @@ class POMDP:
     def reward_by_outcome(self) -> Array:
         """The reward with all four axes, so that it broadcasts to `[S, A, K, O]`."""
         return self.reward.reshape(self.reward.shape + (1,) * (4 - self.reward.ndim))
+
+    def successors(self) -> Array:
+        """The state `[S, A, K]` that each entry of `transition` leads to."""
+        if self.successor is not None:
+            return self.successor
+        return np.broadcast_to(np.arange(self.num_states), self.transition.shape)
+
+    def mean_reward(self) -> Array:
+        """The expected reward `[S, A]`."""
+        reward = self.reward_by_outcome()
+        if reward.shape[3] > 1:
+            seen = self.observation[self.successors(), np.arange(self.num_actions)[:, None]]
+            reward = (reward * seen).sum(3, keepdims=True)
+        return (self.transition * reward[..., 0]).sum(2)
+
+    def canonical(self) -> "POMDP":
+        """The model in one float type, with rows that sum to 1, mean rewards and no defaults."""
+        *rows, reward = as_float(self.transition, self.observation, self.reward)
+        start = start_distribution(self.start, self.num_states, reward.dtype)
+        transition, observation = map(normalise, rows)
+        model = POMDP(
+            transition, observation, reward, start, successor=jnp.asarray(self.successors())
+        )
+        return replace(model, reward=model.mean_reward())
 
     def check(self) -> None:
         """Raise `ValueError` at the first fault. Under a JAX transform, only shapes are seen."""

@@ -1,29 +1,30 @@
 """Events: the symbols that histories and tests are spelled in."""
 
-from dataclasses import replace
+from itertools import pairwise
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, bisect, check_count, entry, first_index, pytree, select
-from jaxmdp.runner import Simulator, Step
+from jaxmdp._base import Array, bisect, entry, matmul, pytree
+from jaxmdp.runner import Transition
 
-MAX_EVENTS = 1024
-_WALKERS = 16
+MAX_EVENTS = 4096
+# An action's rewards stay exact up to the first number of values; more share the second of bins.
+_MOST_VALUES, _BINS = 16, 8
 _SAME_REWARD = 1e-6
 
 
 @pytree
 class Alphabet:
-    """The `E` events of a system: each an action with its observation, reward and `done`.
+    """The `E` events of a system: each an action with its observation, level of reward and `done`.
 
     The reward is part of the event because a model of observations alone may be unable to
     predict it.
 
     Attributes:
-        action, observation, reward, done: `[E]`.
-        cuts: `[R - 1]`, the costs that separate the `R` levels of reward.
+        action, observation, done: `[E]`, sorted by action.
+        reward: `[E]`, each event's mean reward.
+        cuts: `[A, R - 1]`, the costs that separate each action's levels, padded with infinity.
         table: `[A, O, R, 2]`, the event for each outcome, or the nearest one for an outcome
             that is not in the alphabet.
     """
@@ -36,27 +37,35 @@ class Alphabet:
     table: Array
 
     @classmethod
-    def of(cls, outcomes: np.ndarray, actions: int, observations: int) -> "Alphabet":
-        """The alphabet of `outcomes`, whose rows are (action, observation, reward, done)."""
-        costs = np.unique(-outcomes[:, 2])
-        # Rewards that float32 cannot tell apart are one level.
-        apart = np.diff(costs) > _SAME_REWARD * np.maximum(abs(costs[1:]), abs(costs[:-1]))
-        cuts, levels = ((costs[1:] + costs[:-1]) / 2)[apart], costs[np.append(True, apart)]
-        coded = outcomes.copy()
-        coded[:, 2] = np.searchsorted(cuts, -outcomes[:, 2])
-        action, observation, level, done = np.unique(coded, axis=0).astype(np.int32).T
-        if len(action) > MAX_EVENTS:
+    def of(
+        cls, steps: Transition, actions: int, observations: int, *, exact: bool = False
+    ) -> "Alphabet":
+        """The alphabet of concrete `steps`. Unless it is `exact`, many rewards share a few bins."""
+        action, observation, cost, done = map(
+            np.ravel,
+            np.broadcast_arrays(steps.action, steps.next_observation, steps.cost, steps.done),
+        )
+        cost, pairs = cost.astype(float), len(np.unique(action * observations + observation))
+        room = max(1, MAX_EVENTS // (pairs * (1 + done.any())))
+        limits = (np.inf, 0) if exact else (min(_MOST_VALUES, room), min(_BINS, room))
+        own_cuts = [_cuts(cost[action == a], *limits) for a in range(actions)]
+        cuts = np.full((actions, max(map(len, own_cuts))), np.inf)
+        level = np.zeros(len(cost), int)
+        for a, own in enumerate(own_cuts):
+            cuts[a, : len(own)] = own
+            level[action == a] = np.searchsorted(own, cost[action == a], "right")
+
+        shape = (actions, observations, cuts.shape[1] + 1, 2)
+        codes = np.ravel_multi_index((action, observation, level, done), shape)
+        codes, first, event = np.unique(codes, return_index=True, return_inverse=True)
+        if len(codes) > MAX_EVENTS:
             raise ValueError(
-                f"the system has {len(action):,} distinct (action, observation, reward) events, "
-                f"with {len(levels):,} values of reward; the limit is {MAX_EVENTS:,}"
+                f"there are {len(codes):,} distinct events, from {pairs:,} pairs of an action and "
+                f"an observation; the limit is {MAX_EVENTS:,}"
             )
-        table = np.zeros((actions, observations, len(levels), 2), np.int32)
-        o, r, d = (axis[..., None] for axis in np.ogrid[:observations, : len(levels), :2])
-        for a in np.unique(action):
-            (own,) = np.nonzero(action == a)
-            mismatch = 2 * (o != observation[own]) + (d != done[own])
-            table[a] = own[(mismatch * len(levels) + abs(r - level[own])).argmin(-1)]
-        return cls(action, observation, 0 - levels[level], done.astype(bool), cuts, table)
+        mean = cost[first] + np.bincount(event, cost - cost[first][event]) / np.bincount(event)
+        parts = np.array(np.unravel_index(codes, shape), np.int32)
+        return cls(parts[0], parts[1], 0 - mean, parts[3] > 0, cuts, _nearest(shape, *parts))
 
     @property
     def size(self) -> int:
@@ -70,42 +79,52 @@ class Alphabet:
     def num_observations(self) -> int:
         return self.table.shape[-3]
 
+    @property
+    def membership(self) -> Array:
+        """bool `[E, A]`, whether an event begins with an action."""
+        return self.action[:, None] == np.arange(self.num_actions, dtype=np.int32)
+
+    def mean_reward(self, chances: Array) -> Array:
+        """Each action's expected reward `[A, ...]`, given the `chances` `[E, ...]` of events."""
+        return matmul(jnp.where(self.membership.T, self.reward, 0).astype(chances.dtype), chances)
+
     def event(self, action: Array, observation: Array, cost: Array, done: Array = False) -> Array:
-        """The index of the event for one step."""
-        level = bisect(self.cuts, 0, len(self.cuts), cost)
+        """The index of the event for a step, elementwise."""
+        width, action = self.cuts.shape[1], jnp.asarray(action, jnp.int32)
+        level = bisect(self.cuts.reshape(-1), action * width, width, cost)
         return entry(self.table, action, observation, level, jnp.asarray(done, jnp.int32))
 
 
-def find_alphabet(key: Array, simulator: Simulator, steps: int) -> Alphabet:
-    """The events seen in at most `steps` steps of random actions."""
-    length = check_count("steps", steps, _WALKERS) // _WALKERS
-    action, step = jax.device_get(_walk(jax.random.split(key, (_WALKERS, length)), simulator))
-    if (bad := (step.observation < 0) | (step.observation >= simulator.num_observations)).any():
-        raise ValueError(
-            f"the simulator gave observation {step.observation[first_index(bad)]}, but its "
-            f"num_observations is {simulator.num_observations}"
-        )
-    if (bad := ~np.isfinite(step.cost)).any():
-        raise ValueError(
-            f"action {action[first_index(bad)]} gave a cost that is not finite; a learner "
-            "needs every action to be allowed in every state"
-        )
-    outcomes = np.stack([action, step.observation, -step.cost, step.done], -1, dtype=float)
-    return Alphabet.of(outcomes.reshape(-1, 4), simulator.num_actions, simulator.num_observations)
+def _cuts(costs: np.ndarray, most_values: float, bins: int) -> np.ndarray:
+    """Costs that separate the distinct `costs`, or `bins` of them if there are too many."""
+    values, times = np.unique(costs, return_counts=True)
+    # Rewards that float32 cannot tell apart are one level.
+    apart = np.diff(values) > _SAME_REWARD * np.maximum(abs(values[1:]), abs(values[:-1]))
+    middles = (values[1:] + values[:-1]) / 2
+    if apart.sum() < most_values:
+        return middles[apart]
+
+    def unevenness(first: int, last: int) -> tuple[float, int]:
+        """A bin's total distance from its mean, and the first value past that mean."""
+        own, weights = values[first:last], times[first:last]
+        mean = np.average(own, weights=weights)
+        split = first + int(np.clip(np.searchsorted(own, mean), 1, len(own) - 1))
+        return float(weights @ abs(own - mean)) * (len(own) > 1), split
+
+    edges = [0, len(values)]
+    for _ in range(bins - 1):
+        edges = sorted({*edges, max(unevenness(*ends) for ends in pairwise(edges))[1]})
+    return middles[np.array(edges[1:-1], int) - 1]
 
 
-@jax.jit
-def _walk(keys: Array, simulator: Simulator) -> tuple[Array, Step]:
-    """Walks that restart at every scale: short ones see past traps, and long ones reach far."""
-
-    def one_walk(keys: Array, restart_every: Array) -> tuple[Array, Step]:
-        def one_step(state: Array, inputs: tuple[Array, Array]) -> tuple[Array, tuple[Array, Step]]:
-            (reset_key, action_key, step_key), number = jax.random.split(inputs[0], 3), inputs[1]
-            state = select(number % restart_every == 0, simulator.begin(reset_key)[0], state)
-            action = jax.random.randint(action_key, (), 0, simulator.num_actions, jnp.int32)
-            step, _ = simulator.advance(state, step_key, action)
-            return step.state, (action, replace(step, state=None))
-
-        return jax.lax.scan(one_step, simulator.begin(keys[0])[0], (keys, jnp.arange(len(keys))))[1]
-
-    return jax.vmap(one_walk)(keys, 4 << jnp.arange(len(keys)))
+def _nearest(
+    shape: tuple[int, ...], action: Array, observation: Array, level: Array, done: Array
+) -> np.ndarray:
+    """For every outcome, the event of its action that differs least."""
+    table, (_, observations, levels, _) = np.zeros(shape, np.int32), shape
+    o, r, d = (axis[..., None] for axis in np.ogrid[:observations, :levels, :2])
+    for a in np.unique(action):
+        (own,) = np.nonzero(action == a)
+        mismatch = 2 * (o != observation[own]) + (d != done[own])
+        table[a] = own[(mismatch * levels + abs(r - level[own])).argmin(-1)]
+    return table

@@ -5,8 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from jaxmdp.models import POMDP
+from jaxmdp.models._rows import rescaled
 from jaxmdp.psr.alphabet import Alphabet
 from jaxmdp.psr.model import PSR
+from jaxmdp.runner import Transition
 
 _MAX_ENTRIES = 2**25
 
@@ -28,14 +30,14 @@ def from_pomdp(pomdp: POMDP, *, rewards: bool = True) -> PSR:
         raise ValueError(f"an exact PSR needs a POMDP, not {type(pomdp).__name__}")
     pomdp.check()
     states = pomdp.num_states
-    start = _rescaled(np.ones(states) if pomdp.start is None else pomdp.start)
+    start = rescaled(np.ones(states) if pomdp.start is None else pomdp.start)
     alphabet, moves = _event_matrices(pomdp, start, rewards)
     narrow = np.float32 in (pomdp.transition.dtype, pomdp.observation.dtype)
     tolerance = float(np.finfo(np.float32 if narrow else float).eps) ** (2 / 3)
 
     # Beliefs span only part of the state space, and tests need only differ on that part.
     def successors(belief: np.ndarray) -> np.ndarray:
-        return _rescaled(belief @ moves)
+        return rescaled(belief @ moves)
 
     beliefs, _, reachable = _closure(start[None], successors, np.eye(states), tolerance)
     outcomes, spellings, _ = _closure(
@@ -45,28 +47,25 @@ def from_pomdp(pomdp: POMDP, *, rewards: bool = True) -> PSR:
     core_tests = np.full((len(outcomes), max(map(len, spellings))), -1, np.int32)
     for row, spelling in zip(core_tests, spellings, strict=True):
         row[: len(spelling)] = spelling
+    predictor = moves.sum(-1) @ weights.T
     return PSR(
         alphabet,
         core_tests,
         np.int32(len(outcomes)),
         outcomes @ start,
-        moves.sum(-1) @ weights.T,
+        predictor,
         weights @ moves @ outcomes.T,
+        (alphabet.membership.T * alphabet.reward) @ predictor,
         successors(beliefs.mean(0)) @ outcomes.T,
         np.float64(0),
     )
 
 
-def _rescaled(rows: np.ndarray) -> np.ndarray:
-    rows = np.maximum(np.asarray(rows, float), 0)
-    return rows / np.maximum(rows.sum(-1, keepdims=True), np.finfo(float).tiny)
-
-
 def _event_matrices(pomdp: POMDP, start: np.ndarray, rewards: bool) -> tuple[Alphabet, np.ndarray]:
     """The events that can occur, and for each the chance `[S, S]` of it with each move."""
-    transition, observation = _rescaled(pomdp.transition), _rescaled(pomdp.observation)
+    transition, observation = rescaled(pomdp.transition), rescaled(pomdp.observation)
     state, action, slot = np.nonzero(transition)
-    arrived = slot if pomdp.successor is None else np.asarray(pomdp.successor)[state, action, slot]
+    arrived = np.asarray(pomdp.successors())[state, action, slot]
     reached, known = start > 0, 0
     while reached.sum() > known:
         known = int(reached.sum())
@@ -76,14 +75,14 @@ def _event_matrices(pomdp: POMDP, start: np.ndarray, rewards: bool) -> tuple[Alp
 
     shape = (*transition.shape, pomdp.num_observations)
     reward = np.broadcast_to(pomdp.reward_by_outcome(), shape)[state, action, slot, seen] * rewards
-    outcomes = np.stack([action, seen, reward, 0 * seen], -1, dtype=float)
-    alphabet = Alphabet.of(outcomes, pomdp.num_actions, pomdp.num_observations)
+    steps = Transition(None, action, -reward, seen)
+    alphabet = Alphabet.of(steps, pomdp.num_actions, pomdp.num_observations, exact=True)
     if alphabet.size * pomdp.num_states**2 > _MAX_ENTRIES:
         raise ValueError(
             f"an exact PSR of {pomdp.num_states:,} states and {alphabet.size:,} events would "
             f"exceed the limit of {_MAX_ENTRIES:,} entries"
         )
-    event = alphabet.table[action, seen, np.searchsorted(alphabet.cuts, -reward), 0]
+    event = alphabet.table[action, seen, (alphabet.cuts[action] <= -reward[:, None]).sum(1), 0]
     moves = np.zeros((alphabet.size, pomdp.num_states, pomdp.num_states))
     chance = transition[state, action, slot] * observation[arrived, action, seen]
     np.add.at(moves, (event, state, arrived), chance)

@@ -62,6 +62,8 @@ def state_histories(
     def row(vector: Array) -> Row:
         before = jnp.append(0, vector)[:, None]
         after = jnp.vstack([psr.predict(vector), matmul(vector, psr.operator).T])
+        # What the model cannot tell from impossible leads nowhere new.
+        after = jnp.where(after[0] > psr.floor, after, 0)
         return Row(jnp.clip(jnp.hstack([before, after]), 0, 1), jnp.zeros((), vector.dtype))
 
     def extend(_: None, vector: Array, event: Array) -> tuple[None, Array, Row]:
@@ -83,7 +85,7 @@ def state_histories(
     return discriminant(psr, groups, tolerance)
 
 
-def check_grouping(tolerance: Array, max_histories: int) -> None:
+def check_grouping(tolerance: Array = TOLERANCE, max_histories: int = MAX_HISTORIES) -> None:
     check_range("tolerance", tolerance, 0, 1, "()")
     check_count("max_histories", max_histories, 1, 4096)
 

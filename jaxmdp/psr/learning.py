@@ -2,41 +2,107 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
 
 from jaxmdp._base import Array, check_choice, check_count
 from jaxmdp._base.settings import check_settings
-from jaxmdp.psr.alphabet import find_alphabet
+from jaxmdp.models import Log
+from jaxmdp.psr import likelihood, spectral, state_history
+from jaxmdp.psr.alphabet import Alphabet
 from jaxmdp.psr.conversion import from_pomdp
-from jaxmdp.psr.histories import MAX_HISTORIES, TOLERANCE, check_grouping, state_histories
-from jaxmdp.psr.state_history import MAX_RANK, ROLLOUTS, SAMPLES, Learned, learn_state_histories
-from jaxmdp.runner import Model, as_simulator
-from jaxmdp.runner.seeds import Layout, as_key
+from jaxmdp.psr.exploration import alphabet_of, find_alphabet, random_run
+from jaxmdp.psr.histories import MAX_HISTORIES, TOLERANCE, check_grouping
+from jaxmdp.psr.learned import Learned
+from jaxmdp.psr.spelling import FEWEST_STEPS, MOST_STEPS, spell
+from jaxmdp.psr.spreading import for_each_seed
+from jaxmdp.psr.trace import Trace
+from jaxmdp.runner import Model, Simulator, Transition, as_simulator
+from jaxmdp.runner.seeds import as_key
 
+# A pair is a trace for each seed, with their alphabet.
+Source: TypeAlias = Model | Log | tuple[Trace, Alphabet]
+
+LEARNER = "likelihood"
+_RUN_STEPS = 100_000
 _ALPHABET_STEPS = 2**18
-# A seed's rollouts already fill the vector units, and seeds need different numbers of them.
-_CPU_TILE = 1
 
 
 def learn(
-    key: Array, model: Model, learner: str = "state-history", *, seeds: int = 1, **settings: Any
+    key: Array, source: Source, learner: str = LEARNER, *, seeds: int = 1, **settings: Any
 ) -> Learned:
-    """Learn a PSR and its state histories for each seed, on every local device.
+    """Learn a PSR for each seed, on every local device.
 
     Args:
         key: a JAX key or an integer.
-        model: a `POMDP`, an `MDP` or a `Simulator`.
-        learner: "state-history" sees the model only as a simulator, and takes the settings of
-            `learn_state_histories`. "exact" converts a POMDP, as a yardstick, and takes those
-            of `state_histories`.
+        source: a `Log`, or a system to try actions on: a `POMDP`, an `MDP` or a `Simulator`.
+        learner: "likelihood" and "spectral" read the log, or one random run of `samples` steps
+            for each seed. "state-history" branches a simulator. They take the settings of
+            `learn_likelihood`, `learn_spectral` and `learn_state_histories`. "exact" converts
+            a POMDP, as a yardstick.
         seeds: how many independent runs.
     """
     check_choice("learner", learner, LEARNERS)
     check_settings(settings, LEARNERS[learner])
-    return LEARNERS[learner](as_key(key), model, check_count("seeds", seeds), **settings)
+    if isinstance(source, Log | tuple) and learner not in ("likelihood", "spectral"):
+        raise ValueError(f"the {learner} learner cannot read a log; use likelihood or spectral")
+    return LEARNERS[learner](as_key(key), source, check_count("seeds", seeds), **settings)
+
+
+def _keys(key: Array, seeds: int) -> np.ndarray:
+    """The data of each seed's key."""
+    return np.asarray(
+        jax.random.key_data(jax.vmap(jax.random.fold_in, (None, 0))(key, np.arange(seeds)))
+    )
+
+
+def _traces(key: Array, source: Source, seeds: int, samples: int | None) -> tuple[Trace, Alphabet]:
+    samples = (
+        samples if samples is None else check_count("samples", samples, FEWEST_STEPS, MOST_STEPS)
+    )
+    if isinstance(source, Log):
+        trace, alphabet = spell(source)
+        source = _repeated(trace, seeds), alphabet
+    if isinstance(source, tuple):
+        return jax.tree.map(lambda leaf: leaf[:, :samples], source[0]), source[1]
+    simulator = as_simulator(source)
+    runs = for_each_seed(_run, _keys(key, seeds), simulator, steps=samples or _RUN_STEPS)
+    alphabet = alphabet_of(runs, simulator)
+    return for_each_seed(Trace.of, runs, alphabet), alphabet
+
+
+def _run(key: Array, simulator: Simulator, steps: int) -> Transition:
+    return random_run(as_key(key), simulator, steps)
+
+
+def _likelihood(
+    key: Array,
+    source: Source,
+    seeds: int,
+    *,
+    samples: int | None = None,
+    max_rank: int = likelihood.MAX_RANK,
+) -> Learned:
+    run_key, key = jax.random.split(key)
+    traces, alphabet = _traces(run_key, source, seeds, samples)
+    return likelihood.search(for_each_seed, _keys(key, seeds), traces, alphabet, max_rank).trimmed()
+
+
+def _spectral(
+    key: Array,
+    source: Source,
+    seeds: int,
+    *,
+    samples: int | None = None,
+    max_rank: int = spectral.MAX_RANK,
+    tests: int = spectral.TESTS,
+    length: int = spectral.LENGTH,
+) -> Learned:
+    traces = _traces(jax.random.split(key)[0], source, seeds, samples)
+    sizes = {"max_rank": max_rank, "tests": tests, "length": length}
+    return for_each_seed(spectral.learn_spectral, *traces, **sizes).trimmed()
 
 
 def _state_history(
@@ -44,25 +110,28 @@ def _state_history(
     model: Model,
     seeds: int,
     *,
-    samples: int = SAMPLES,
+    samples: int = state_history.SAMPLES,
     rollouts: int | None = None,
     tolerance: float = TOLERANCE,
     max_histories: int = MAX_HISTORIES,
-    max_rank: int = MAX_RANK,
+    max_rank: int = state_history.MAX_RANK,
 ) -> Learned:
     samples = check_count("samples", samples, 10_000, 2**40)
     check_grouping(tolerance, max_histories)
     if rollouts is None:
         # Sharper estimates find more histories, so the steps grow faster than the rollouts.
-        rollouts = max(32, int(ROLLOUTS * min(1, 2 * samples / SAMPLES) ** 0.5))
+        share = min(1, 2 * samples / state_history.SAMPLES)
+        rollouts = max(32, int(state_history.ROLLOUTS * share**0.5))
     simulator, (walk_key, key) = as_simulator(model), jax.random.split(key)
     walked = min(_ALPHABET_STEPS, samples // 256 * 16)
-    alphabet = find_alphabet(walk_key, simulator, walked)
-
-    layout = Layout.of(seeds, None, _CPU_TILE)
-    shared = layout.share((key, simulator, alphabet, float(samples - walked), tolerance))
-    sizes = (("rollouts", rollouts), ("max_histories", int(max_histories)), ("max_rank", max_rank))
-    learned = layout.gather(_learn_seeds(layout, layout.indices(), shared, sizes))
+    shared = (
+        simulator,
+        find_alphabet(walk_key, simulator, walked),
+        float(samples - walked),
+        tolerance,
+    )
+    sizes = {"rollouts": rollouts, "max_histories": int(max_histories), "max_rank": max_rank}
+    learned = for_each_seed(_branch, _keys(key, seeds), shared, **sizes)
     if (learned.rank == 0).any():
         raise ValueError(
             f"{samples:,} samples are too few to find a core test; give the learner more"
@@ -71,35 +140,24 @@ def _state_history(
     return replace(learned, interaction_steps=sweeps * int(rollouts) + walked)
 
 
-@jax.jit(static_argnames=("layout", "sizes"))
-def _learn_seeds(
-    layout: Layout, indices: Array, shared: Any, sizes: tuple[tuple[str, int], ...]
-) -> Learned:
-    def one(index: Array, shared: Any) -> Learned:
-        key, simulator, alphabet, samples, tolerance = shared
-        key = jax.random.fold_in(key, index)
-        return learn_state_histories(
-            key, simulator, alphabet, samples=samples, tolerance=tolerance, **dict(sizes)
-        )
-
-    return layout.map(one, indices, shared)
+def _branch(key: Array, shared: tuple, **sizes: int) -> Learned:
+    simulator, alphabet, samples, tolerance = shared
+    return state_history.learn_state_histories(
+        as_key(key), simulator, alphabet, samples=samples, tolerance=tolerance, **sizes
+    )
 
 
-def _exact(
-    key: Array,
-    model: Any,
-    seeds: int,
-    *,
-    tolerance: float = TOLERANCE,
-    max_histories: int = MAX_HISTORIES,
-) -> Learned:
-    check_grouping(tolerance, max_histories)
-    psr = from_pomdp(model)
-    histories = _state_histories(psr, tolerance=tolerance, max_histories=int(max_histories))
-    learned = Learned(psr, histories, np.int64(0), np.True_)
-    return jax.tree.map(lambda leaf: np.broadcast_to(leaf, (seeds, *np.shape(leaf))), learned)
+def _exact(key: Array, model: Any, seeds: int) -> Learned:
+    return _repeated(Learned(from_pomdp(model), np.int64(0), np.True_), seeds)
 
 
-_state_histories = jax.jit(state_histories, static_argnames="max_histories")
+def _repeated(tree: Any, seeds: int) -> Any:
+    return jax.tree.map(lambda leaf: np.broadcast_to(leaf, (seeds, *np.shape(leaf))), tree)
 
-LEARNERS: dict[str, Callable[..., Learned]] = {"state-history": _state_history, "exact": _exact}
+
+LEARNERS: dict[str, Callable[..., Learned]] = {
+    "likelihood": _likelihood,
+    "spectral": _spectral,
+    "state-history": _state_history,
+    "exact": _exact,
+}

@@ -1,6 +1,7 @@
-"""Training a planner for many seeds, and scoring its greedy policy along the way."""
+"""Running a planner for many seeds, and scoring its policy."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -8,14 +9,34 @@ import numpy as np
 
 from jaxmdp._base import Array, check_choice, check_count, pytree
 from jaxmdp._base.settings import accepted, check_settings
-from jaxmdp.psr.learning import LEARNERS, learn
+from jaxmdp.psr.histories import (
+    MAX_HISTORIES,
+    TOLERANCE,
+    StateHistories,
+    check_grouping,
+    state_histories,
+)
+from jaxmdp.psr.learned import Learned
+from jaxmdp.psr.learning import LEARNER, LEARNERS, learn
+from jaxmdp.psr.model import PSR
+from jaxmdp.psr.model_based import model_based
+from jaxmdp.psr.point_based import point_based
+from jaxmdp.psr.policies import VectorPolicy
 from jaxmdp.psr.q_learning import QLearning, QState, check_rates, cmac, q_learning
-from jaxmdp.psr.state_history import Learned
+from jaxmdp.psr.spreading import for_each_seed
 from jaxmdp.runner import Model, Progress, simulate
 from jaxmdp.runner.rollout import Checkpoints, schedule
 from jaxmdp.runner.seeds import as_key
 
-PLANNERS: dict[str, Callable[..., QLearning]] = {"q-learning": q_learning, "cmac": cmac}
+# Each planner's settings are those of its functions.
+PLANNERS: dict[str, tuple[Callable[..., Any], ...]] = {
+    "point-based": (point_based,),
+    "model-based": (model_based, state_histories),
+    "q-learning": (q_learning, state_histories),
+    "cmac": (cmac,),
+}
+PLANNER = "point-based"
+TRAINED = ("q-learning", "cmac")
 STEPS = 1_000_000
 SCORING_STEPS = 100_000
 
@@ -25,7 +46,8 @@ class Plan:
     """A planner's results, with a leading axis of seeds on all but `checkpoints`.
 
     Attributes:
-        checkpoints: `[C]`, the steps of training after which the policy was scored.
+        checkpoints: `[C]`, the steps of training after which the policy was scored; just 0
+            for a planner that needs none.
         rewards: `[C]`, the greedy policy's reward per step at each.
         policy: the last greedy policy, as an agent.
         learned: the model that was planned in.
@@ -33,7 +55,7 @@ class Plan:
 
     checkpoints: Array
     rewards: Array
-    policy: QLearning
+    policy: VectorPolicy | QLearning
     learned: Learned
 
     @property
@@ -50,7 +72,7 @@ def plan(
     key: Array,
     learned: Learned,
     model: Model,
-    planner: str = "q-learning",
+    planner: str = PLANNER,
     *,
     steps: int = STEPS,
     checkpoints: Checkpoints = 1,
@@ -58,23 +80,40 @@ def plan(
     progress: Progress = None,
     **settings: Any,
 ) -> Plan:
-    """Train a planner on `model` with each seed's learned state, and score it.
+    """Plan in each seed's learned model, and score the policy on `model`.
 
     Args:
         key: a JAX key or an integer.
         learned: from `learn`.
         model: the system to interact with.
-        planner: "q-learning" or "cmac", with the settings of `q_learning` or `cmac`.
-        steps: of training.
+        planner: "point-based" or "model-based", which need no interaction, or "q-learning" or
+            "cmac", which train on `model`. Each takes the settings of the function of its name.
+            Those that need state histories take those of `state_histories` too.
+        steps: of training, for the planners that train.
         checkpoints: how many times to score the greedy policy, or after which steps.
         scoring_steps: the length of each scoring run, which starts afresh and does not learn.
-        progress: as for `simulate`, over the training.
+        progress: as for `simulate`, over the training or else the seeds.
     """
     check_choice("planner", planner, PLANNERS)
-    check_settings(settings, PLANNERS[planner])
+    check_settings(settings, *PLANNERS[planner], without=["evidence"])
     (training_key, scoring_key), seeds = jax.random.split(as_key(key)), len(learned.rank)
-    agents = [_agent(planner, _seed(learned, index), settings) for index in range(seeds)]
-    agent = jax.tree.map(lambda *leaves: np.stack(leaves), *agents)
+    learned = with_histories(learned, planner, settings)
+    agents = []
+    for index in range(seeds):
+        agents.append(
+            policy_for(
+                jax.random.fold_in(training_key, index), learned.seed(index), planner, settings
+            )
+        )
+        if progress is not None and planner not in TRAINED:
+            progress(index + 1, seeds)
+    agent = _stacked(agents)
+    if planner not in TRAINED:
+        scores = simulate(
+            scoring_key, agent, model, scoring_steps, seeds, checkpoints=1, stacked=True
+        )
+        return Plan(np.zeros(1, np.int32), scores.average_reward[:, None], agent, learned)
+
     options = {"stacked": True, "checkpoints": checkpoints, "record": _values, "progress": progress}
     run = simulate(training_key, agent, model, steps, seeds, **options)  # type: ignore[arg-type]
     if not np.isfinite(run.final_state.values).all():
@@ -93,8 +132,8 @@ def plan(
 def learn_and_plan(
     key: Array,
     model: Model,
-    learner: str = "state-history",
-    planner: str = "q-learning",
+    learner: str = LEARNER,
+    planner: str = PLANNER,
     *,
     seeds: int = 1,
     steps: int = STEPS,
@@ -107,9 +146,10 @@ def learn_and_plan(
     settings = settings or {}
     check_choice("learner", learner, LEARNERS)
     check_choice("planner", planner, PLANNERS)
-    check_settings(settings, LEARNERS[learner], PLANNERS[planner])
+    check_settings(settings, LEARNERS[learner], *PLANNERS[planner], without=["evidence"])
     # Learning is slow, so what planning would refuse is refused first.
     check_rates(**accepted(check_rates, settings))
+    check_grouping(**accepted(check_grouping, settings))
     schedule(steps, checkpoints, 1)
     check_count("scoring_steps", scoring_steps)
     learning_key, planning_key = jax.random.split(as_key(key))
@@ -125,18 +165,44 @@ def learn_and_plan(
         checkpoints=checkpoints,
         scoring_steps=scoring_steps,
         progress=progress,
-        **accepted(PLANNERS[planner], settings),
+        **{
+            name: value
+            for part in PLANNERS[planner]
+            for name, value in accepted(part, settings).items()
+        },
     )
 
 
-def _seed(learned: Learned, index: int) -> Learned:
-    return jax.tree.map(lambda leaf: leaf[index], learned)
+def with_histories(learned: Learned, planner: str, settings: Mapping[str, Any]) -> Learned:
+    """`learned`, with each seed's state histories if `planner` needs them and it has none."""
+    if learned.histories is not None or state_histories not in PLANNERS[planner]:
+        return learned
+    grouping = {"tolerance": TOLERANCE, "max_histories": MAX_HISTORIES} | accepted(
+        state_histories, settings
+    )
+    check_grouping(**grouping)
+    histories = for_each_seed(
+        _histories, learned.psr, grouping["tolerance"], max_histories=int(grouping["max_histories"])
+    )
+    return replace(learned, histories=histories)
 
 
-def _agent(planner: str, learned: Learned, settings: dict[str, Any]) -> QLearning:
-    if planner == "cmac":
-        return cmac(learned.psr, **settings)
-    return q_learning(learned.psr, learned.histories, **settings)
+def _histories(psr: PSR, tolerance: Array, max_histories: int) -> StateHistories:
+    return state_histories(psr, tolerance=tolerance, max_histories=max_histories)
+
+
+def policy_for(key: Array, learned: Learned, planner: str, settings: Mapping[str, Any]) -> Any:
+    """One seed's agent: its policy, or for a planner that trains, the untrained one."""
+    function, *rest = PLANNERS[planner]
+    inputs = (key, learned.psr, learned.evidence) if function is point_based else (learned.psr,)
+    return function(*inputs, *[learned.histories] * len(rest), **accepted(function, settings))
+
+
+def _stacked(agents: list[Any]) -> Any:
+    if isinstance(agents[0], VectorPolicy):
+        most = max(len(agent.action) for agent in agents)
+        agents = [agent.padded(most) for agent in agents]
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *agents)
 
 
 def _values(state: QState) -> Array:

@@ -13,10 +13,10 @@ from jaxmdp.psr.discovery import Groups, Row, discover
 from jaxmdp.psr.histories import (
     MAX_HISTORIES,
     TOLERANCE,
-    StateHistories,
     check_grouping,
     discriminant,
 )
+from jaxmdp.psr.learned import Learned
 from jaxmdp.psr.model import PSR
 from jaxmdp.psr.monte_carlo import MAX_TRIES, Bench, Dice
 from jaxmdp.runner import Simulator
@@ -27,28 +27,6 @@ MAX_RANK = 32
 _MAX_ROUNDS = 16
 # Eq. 3 inverts the core histories' estimates, so these get this many times the rollouts.
 _CORE_REPEATS = 32
-
-
-@pytree
-class Learned:
-    """A learner's result. From `learn`, every leaf has a leading axis of seeds.
-
-    Attributes:
-        psr: the model.
-        histories: its state histories.
-        interaction_steps: the steps of the simulator that were spent.
-        converged: whether the rank stopped growing within `samples` and `max_rank`. If not,
-            the system's rank may be higher.
-    """
-
-    psr: PSR
-    histories: StateHistories
-    interaction_steps: Array
-    converged: Array
-
-    @property
-    def rank(self) -> Array:
-        return self.psr.rank
 
 
 @pytree
@@ -134,9 +112,8 @@ def learn_state_histories(
         Bench.of(simulator, alphabet, last.tests), last.dice, last.groups, budget
     )
     histories = discriminant(psr, last.groups, tolerance)
-    return Learned(
-        psr, histories, dice.sweeps.astype(float) * rollouts, last.next_rank <= last.rank
-    )
+    steps = dice.sweeps.astype(float) * rollouts
+    return Learned(psr, steps, last.next_rank <= last.rank, histories=histories)
 
 
 def _still_to_pay(bench: Bench, histories: Array) -> Array:
@@ -224,6 +201,7 @@ def _parameters(bench: Bench, dice: Dice, groups: Groups, budget: Array) -> tupl
         rows.tests[0],
         weights[..., 0],
         weights[..., 1:],
+        bench.alphabet.mean_reward(weights[..., 0]),
         recovery,
         floor,
     )
