@@ -35,8 +35,10 @@ def reproduce(name, out, seeds, scoring_steps):
     stops = np.linspace(0, domain.steps, 21).astype(int)
     common = {"steps": domain.steps, "checkpoints": stops, "scoring_steps": scoring_steps}
     plans = {
-        "state histories": jm.psr.plan(1, learned, model, **common),
-        "state histories, first Q = 0": jm.psr.plan(1, learned, model, initial=0.0, **common),
+        "state histories": jm.psr.plan(1, learned, model, "q-learning", **common),
+        "state histories, first Q = 0": jm.psr.plan(
+            1, learned, model, "q-learning", initial=0.0, **common
+        ),
         "CMAC on the exact PSR": jm.psr.plan(
             1, exact, model, "cmac", initial=0.0, **domain.cmac, **common
         ),

@@ -8,6 +8,7 @@ import typer
 from jaxmdp.cli.control import control
 from jaxmdp.cli.fit import fit
 from jaxmdp.cli.info import info
+from jaxmdp.cli.learn import learn
 from jaxmdp.cli.psr import psr
 from jaxmdp.cli.sensitivity import sensitivity
 from jaxmdp.cli.solve import solve
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (control, fit, psr, solve, sensitivity, info):
+for command in (control, fit, learn, psr, solve, sensitivity, info):
     app.command()(command)
 
 

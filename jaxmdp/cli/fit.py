@@ -37,17 +37,18 @@ def fit(
         int | None,
         typer.Option(metavar="0|1", help="The first index, if the log does not show it."),
     ] = None,
-    column: Annotated[
-        list[str] | None, typer.Option(metavar="ROLE=NAME", help="The log's own name for a column.")
-    ] = None,
+    column: inputs.Columns = None,
     out: inputs.Out = None,
     as_json: inputs.Json = False,
 ) -> None:
     """Estimate a family's parameter from a log, and recommend a policy."""
     with outputs.errors_as_messages(as_json), inputs.blaming(family):
-        models, labels = inputs.load_family(family), Labels(_split(states), _split(actions))
+        models, labels = (
+            inputs.load_family(family),
+            Labels(inputs.parse_names(states), inputs.parse_names(actions)),
+        )
         models.check()
-        columns = dict(text.partition("=")[::2] for text in column or [])
+        columns = inputs.parse_columns(column)
         steps = read_log(log, models, labels=labels, first=first, columns=columns)
         request = {"command": "fit", "family": family, "log": str(log), "confidence": confidence}
         request |= {"states": states, "actions": actions, "first": first, "columns": columns}
@@ -57,10 +58,6 @@ def fit(
         if not as_json:
             _print(found, labels, f"{family} on {log}")
         outputs.publish({"request": request, **_results(found)}, as_json, out)
-
-
-def _split(names: str | None) -> tuple[str, ...]:
-    return tuple(name.strip() for name in names.split(",")) if names else ()
 
 
 def _results(found: adaptive.Fit) -> dict[str, Any]:

@@ -40,6 +40,15 @@ Seeds = Annotated[int, count_option("Independent runs.")]
 Key = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="The random seed.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write results and figures here.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
+Columns = Annotated[
+    list[str] | None, typer.Option(metavar="ROLE=NAME", help="The log's own name for a column.")
+]
+PsrSettings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=V", help="A learner's or planner's setting, such as max_rank."
+    ),
+]
 
 
 def load_model(name: str) -> ModelFile:
@@ -123,6 +132,22 @@ def parse_settings(assignments: list[str] | None) -> dict[str, Any]:
             ) from None
         settings[name.strip().replace("-", "_")] = values if len(values) > 1 else values[0]
     return settings
+
+
+def single_settings(assignments: list[str] | None) -> dict[str, Any]:
+    settings = parse_settings(assignments)
+    for name, value in settings.items():
+        if isinstance(value, list | tuple):
+            raise ValueError(f"--set {name} takes one value here")
+    return settings
+
+
+def parse_columns(assignments: list[str] | None) -> dict[str, str]:
+    return dict(text.partition("=")[::2] for text in assignments or [])
+
+
+def parse_names(names: str | None) -> tuple[str, ...]:
+    return tuple(name.strip() for name in names.split(",")) if names else ()
 
 
 def _parse_value(text: str) -> Any:

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any
 
+import jax
 import numpy as np
 import typer
 
@@ -9,7 +10,7 @@ from jaxmdp import report
 from jaxmdp._base import check_choice
 from jaxmdp.cli import inputs, outputs
 from jaxmdp.io import ModelFile
-from jaxmdp.psr import Plan, learn_and_plan
+from jaxmdp.psr import Plan, VectorPolicy, learn_and_plan, policy_graph
 from jaxmdp.psr.learning import LEARNER, LEARNERS
 from jaxmdp.psr.planning import PLANNER, PLANNERS, STEPS, TRAINED
 from jaxmdp.runner import Simulator, as_simulator
@@ -24,14 +25,7 @@ def psr(
     samples: Annotated[
         int | None, inputs.count_option("The most steps that the learner may take.")
     ] = None,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="NAME=V",
-            help="A learner's or planner's setting, such as tolerance or rate.",
-        ),
-    ] = None,
+    assignments: inputs.PsrSettings = None,
     goal: Annotated[
         list[str] | None,
         typer.Option(
@@ -46,14 +40,10 @@ def psr(
     out: inputs.Out = None,
     as_json: inputs.Json = False,
 ) -> None:
-    """Learn a predictive state from a simulator of the model, and plan in it."""
+    """Learn a predictive state from random actions on the model, and plan in it."""
     with outputs.errors_as_messages(as_json):
-        settings = inputs.parse_settings(assignments) | (
-            {} if samples is None else {"samples": samples}
-        )
-        for name, value in settings.items():
-            if isinstance(value, list | tuple):
-                raise ValueError(f"--set {name} takes one value here")
+        settings = inputs.single_settings(assignments)
+        settings |= {} if samples is None else {"samples": samples}
         options: dict[str, Any] = {
             "learner": learner,
             "planner": planner,
@@ -79,7 +69,7 @@ def psr(
             training = f", {steps:,} steps of training" * (planner in TRAINED)
             _print(plan, file.sense, f"{model}: {learner} and {planner}{training}")
         _warn(plan)
-        figures = {"reward": report.plot_rewards({planner: plan})} if out else {}
+        figures = _figures(plan, planner, file) if out else {}
         outputs.publish({"request": request, **_results(plan, file.sense)}, as_json, out, figures)
 
 
@@ -88,6 +78,20 @@ def _with_goals(file: ModelFile, goals: list[str]) -> Simulator:
     for goal in goals:
         check_choice("observation", goal, names)
     return as_simulator(file.model, goals=[names.index(goal) for goal in goals])
+
+
+def _figures(plan: Plan, planner: str, file: ModelFile) -> dict[str, Any]:
+    """The reward of every seed, and the rest for the first."""
+    figures, spectrum = (
+        {"reward": report.plot_rewards({planner: plan})},
+        plan.learned.seed(0).spectrum,
+    )
+    if spectrum is not None:
+        figures["singular-values"] = report.plot_spectrum(spectrum)
+    if isinstance(plan.policy, VectorPolicy):
+        graph = policy_graph(jax.tree.map(lambda leaf: leaf[0], plan.policy))
+        figures["policy-graph"] = report.plot_policy_graph(graph, file.labels)
+    return figures
 
 
 def _results(plan: Plan, sense: str) -> dict[str, Any]:

@@ -1,7 +1,8 @@
-"""Reading models and logs from files, and saving agents."""
+"""Reading models and logs from files, and saving what is learned."""
 
 from jaxmdp.io.logs import read_log
 from jaxmdp.io.pomdp import ModelFile, read_pomdp
 from jaxmdp.io.saved import load, save
+from jaxmdp.io.solutions import write_alpha, write_pg
 
-__all__ = ["ModelFile", "load", "read_log", "read_pomdp", "save"]
+__all__ = ["ModelFile", "load", "read_log", "read_pomdp", "save", "write_alpha", "write_pg"]

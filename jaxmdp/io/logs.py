@@ -1,19 +1,14 @@
-"""Reading logs of states and actions from tables. Pandas is imported on first use."""
+"""Reading logs from tables."""
 
-import csv
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
-from jaxmdp._base import check_choice
+from jaxmdp.io.observations import observation_log
+from jaxmdp.io.table import Table
 from jaxmdp.models import Family, Labels, Log, Process
-
-_ROLES = ("state", "action", "next_state", "cost", "reward", "episode")
-_MARKS_EPISODES = re.compile("episod|traject|^(done|terminal|terminated|truncated)$")
 
 
 def read_log(
@@ -23,174 +18,51 @@ def read_log(
     labels: Labels | None = None,
     first: int | None = None,
     columns: Mapping[str, str] | None = None,
+    observed: str | None = None,
 ) -> Log:
     """Read a CSV or TSV file, or a DataFrame, with a row for each step.
 
-    It needs the columns `state` and `action`, and may have `next_state`, `episode`, and `cost`
-    or `reward`. With no `next_state`, that is the state of the episode's next row.
+    A log of states has the columns `state` and `action`, and may have `next_state`, `episode`,
+    and `cost` or `reward`. With no `next_state`, that is the state of the episode's next row.
+
+    A log of observations has `action`, `observation`, and `reward` or `cost`, and may have
+    `episode` and `next_observation`. Its words or numbers become the `labels` of the `Log`.
 
     Args:
         model: whose sizes help to tell whether indices start at 0 or at 1.
         labels: the names of the states and actions, in the model's order, if the log uses names.
         first: 0 or 1, the first index in a column that does not show it.
         columns: the log's own name for any column, such as `{"state": "queue length"}`.
+        observed: whether a row's observation was made "after" its action, which is the
+            default, or "before" it. Giving it asks for a log of observations.
 
     Raises:
         ValueError: naming the row and the cause.
     """
-    table = _Table(source, columns or {})
-    episode = table.cells.get("episode", np.zeros(len(table.rows)))
-    last = np.append(episode[1:] != episode[:-1], True)
+    table = Table(source, columns or {})
+    observations = {"observation", "next_observation"} & set(table.cells)
+    if observed or (observations and model is None and "state" not in table.cells):
+        return observation_log(table, labels, observed)
+
+    table.need("state")
+    last = table.episode_ends(unbroken="next_state" not in table.cells)
     # An episode may close with a row that holds only its last state.
-    step = ~(last & (table.cells["action"] == ""))
-    if "next_state" not in table.cells:
-        _check_unbroken(table, episode, last)
-        step = ~last
+    step = ~(last & (table.cells["action"] == "")) if "next_state" in table.cells else ~last
     if not step.any():
         table.fail("there is no step: that takes a next_state column, or two rows of one episode")
-    for role in ("episode", "state"):
-        table.require(role, np.ones_like(step))
-    for role in ("action", "next_state", "cost", "reward"):
+    table.require("state", np.ones_like(step))
+    for role in ("action", "next_state"):
         table.require(role, step)
-
+    cost = table.costs(step)
     state, action, arrived = _indices(table, step, model, labels, first)
-    cost = None
-    # A column that was asked for by name comes first.
-    for role in sorted(("reward", "cost"), key=lambda role: role in (columns or {})):
-        if role in table.cells:
-            cost = (1 if role == "cost" else -1) * table.numbers(role, step, "a number")[step] + 0
-    done = np.append((episode[step][1:] != episode[step][:-1]), "episode" in table.cells)
+    done = np.append(np.diff(np.cumsum(np.roll(last, 1))[step]) > 0, "episode" in table.cells)
     arrived = np.roll(state, -1) if arrived is None else arrived
+    cost = cost if cost is None else cost[step]
     return Log(state[step], action[step], arrived[step], cost, done=done, row=table.rows[step])
 
 
-class _Table:
-    """The `cells` of each known column as text, and the `rows` they stand in, less blanks."""
-
-    def __init__(self, source: Any, columns: Mapping[str, str]) -> None:
-        import pandas
-
-        self.name, self._decimal = "the table", "."
-        if isinstance(source, pandas.DataFrame):
-            header, frame = list(source.columns), source.astype(object).fillna("").astype(str)
-        else:
-            self.name = str(source)
-            frame = self._read(Path(source))
-            header, frame = list(frame.iloc[0]), frame.iloc[1:]
-        positions = self._positions(header, columns)
-        cells = {role: _tidy(frame.iloc[:, position]) for role, position in positions.items()}
-        used = np.any([_tidy(column) != "" for _, column in frame.items()], 0)
-        self.rows = np.flatnonzero(used) + (0 if isinstance(source, pandas.DataFrame) else 2)
-        self.cells = {role: column[used] for role, column in cells.items()}
-        if not used.any():
-            self.fail("there is no row under the header")
-
-    def _read(self, path: Path) -> Any:
-        import pandas
-
-        sniffer = csv.Sniffer()
-        sniffer.preferred = ["\t", ";", ","]
-        try:
-            with path.open(encoding="utf-8-sig") as file:
-                delimiter = sniffer.sniff(file.readline(), ",;\t").delimiter
-            self._decimal = "," if delimiter == ";" else "."
-            return pandas.read_csv(
-                path, sep=delimiter, header=None, dtype=str, na_filter=False, skip_blank_lines=False
-            )
-        except csv.Error:
-            self.fail("the first row must name the columns, such as state,action")
-        except UnicodeDecodeError:
-            self.fail("it is not UTF-8 text; save it as CSV in UTF-8")
-        except pandas.errors.ParserError as error:
-            self.fail(str(error).strip().rpartition("error: ")[2])
-
-    def _positions(self, header: list[Any], columns: Mapping[str, str]) -> dict[str, int]:
-        for role in columns:
-            check_choice("column", role, _ROLES)
-        names, positions = [_plain(name) for name in header], {}
-        for role in _ROLES:
-            wanted = columns.get(role, role)
-            if names.count(_plain(wanted)) > 1:
-                self.fail(f"more than one column is named {wanted!r}")
-            if _plain(wanted) in names:
-                positions[role] = names.index(_plain(wanted))
-            elif role in ("state", "action", *columns):
-                self.fail(
-                    f"no column is named {wanted!r}; there are {[str(name) for name in header]}"
-                )
-        # Ignoring a column that marks episodes would join them.
-        if "episode" not in positions and "next_state" not in positions:
-            for name, plain in zip(header, names, strict=True):
-                if _MARKS_EPISODES.search(plain):
-                    self.fail(
-                        f"the column {name!r} seems to mark episodes; name the episode column with "
-                        "--column episode=NAME, or columns=, or add a next_state column"
-                    )
-        return positions
-
-    def fail(self, cause: str, where: np.ndarray | None = None) -> NoReturn:
-        place = "" if where is None else f", row {self.rows[np.argmax(where)]}"
-        raise ValueError(f"{self.name}{place}: {cause}") from None
-
-    def require(self, role: str, where: np.ndarray) -> None:
-        if role in self.cells and (missing := where & (self.cells[role] == "")).any():
-            self.fail(f"the {role} is missing", missing)
-
-    def numbers(
-        self, role: str, where: np.ndarray, expected: str, whole: bool = False
-    ) -> np.ndarray:
-        import pandas
-
-        code, texts = pandas.factorize(self.cells[role])
-        plain = (
-            pandas.Series(texts).str.replace(self._decimal, ".").str.replace("\N{MINUS SIGN}", "-")
-        )
-        values = pandas.to_numeric(plain, errors="coerce").to_numpy(float)[code]
-        bad = ~np.isfinite(values)
-        values = np.where(bad, 0, values)
-        bad |= whole & ((values % 1 != 0) | (values < 0) | (values >= 2**31))
-        if (bad := bad & where).any():
-            self.fail(f"the {role} {self.cells[role][np.argmax(bad)]!r} is not {expected}", bad)
-        return values
-
-    def named(self, role: str, where: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        import pandas
-
-        if len(set(names)) < len(names):
-            raise ValueError(f"the labels {list(names)} are not all different")
-        indices = pandas.Index([" ".join(str(name).split()) for name in names]).get_indexer(
-            self.cells[role]
-        )
-        if (bad := where & (indices < 0)).any():
-            self.fail(
-                f"the {role} {self.cells[role][np.argmax(bad)]!r} is none of {list(names)}", bad
-            )
-        return indices
-
-
-def _tidy(column: Any) -> np.ndarray:
-    """The cells with each run of spaces, of any kind, as one, and none at the ends."""
-    code, texts = column.factorize()
-    return np.array([" ".join(text.split()) for text in texts], object)[code]
-
-
-def _plain(name: Any) -> str:
-    return re.sub(r"[\W_]", "", str(name).casefold())
-
-
-def _check_unbroken(table: _Table, episode: np.ndarray, last: np.ndarray) -> None:
-    begins = np.flatnonzero(np.roll(last, 1))
-    again = np.setdiff1d(begins, begins[np.unique(episode[begins], return_index=True)[1]])
-    if len(again) and episode[again[0]] != "" and (episode != "").all():
-        table.fail(
-            f"episode {episode[again[0]]!r} comes back after another; keep each episode's rows "
-            "together, or add a next_state column",
-            np.arange(len(episode)) == again[0],
-        )
-
-
 def _indices(
-    table: _Table,
+    table: Table,
     step: np.ndarray,
     model: Family | Process | None,
     labels: Labels | None,

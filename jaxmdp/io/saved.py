@@ -1,4 +1,4 @@
-"""Saving an `Online` agent: a NumPy .npz archive of named arrays and a JSON header. No pickle."""
+"""Saved files: a NumPy .npz archive of named arrays and a JSON header. No pickle."""
 
 import json
 import os
@@ -13,24 +13,30 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array
+from jaxmdp.io.records import flatten, rebuild
 from jaxmdp.models import Labels
 from jaxmdp.runner import Agent, Online
 
 FORMAT_VERSION = 1
 
 
-def save(path: str | PathLike[str], online: Online) -> None:
-    """Write what `online` has learned. An earlier file is replaced only once this one is whole."""
-    if not isinstance(online, Online):
-        raise TypeError(f"save takes a jaxmdp.Online, not {type(online).__name__}")
-    header = {
-        "format_version": FORMAT_VERSION,
-        "kind": "online",
-        "agent": type(online.agent).__name__,
-        "signature": _signature(online.agent),
-        "labels": online.labels and asdict(online.labels),
-    }
-    arrays = {name: _plain(leaf) for name, leaf in _named(online.snapshot())}
+def save(path: str | PathLike[str], value: Any) -> None:
+    """Write a model, a log, a result of `jaxmdp.psr`, or what an `Online` has learned.
+
+    An earlier file is replaced only once this one is whole.
+    """
+    arrays: dict[str, Any] = {}
+    header: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    if isinstance(value, Online):
+        arrays = {name: _plain(leaf) for name, leaf in _named(value.snapshot())}
+        header |= {
+            "kind": "online",
+            "agent": type(value.agent).__name__,
+            "signature": _signature(value.agent),
+            "labels": value.labels and asdict(value.labels),
+        }
+    else:
+        header |= {"kind": "record", "value": flatten(value, "value", arrays)}
     partial = Path(f"{path}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:
@@ -47,8 +53,8 @@ def save(path: str | PathLike[str], online: Online) -> None:
         partial.unlink(missing_ok=True)
 
 
-def load(path: str | PathLike[str], agent: Agent) -> Online:
-    """Go on from a saved `Online`. A file holds no code, so build the `agent` again as before."""
+def load(path: str | PathLike[str], agent: Agent | None = None) -> Any:
+    """What was saved. A file holds no code, so an `Online` needs its `agent` built again."""
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             arrays = dict(archive)
@@ -58,6 +64,14 @@ def load(path: str | PathLike[str], agent: Agent) -> Online:
         raise ValueError(f"{path} is not a whole file of jaxmdp.io.save") from error
     if version > FORMAT_VERSION:
         raise ValueError(f"{path} has format {version}; update jaxmdp to read it")
+    if header["kind"] == "record":
+        return rebuild(header["value"], arrays)
+    if agent is None:
+        raise ValueError(f"{path} holds the state of a {header['agent']}; pass that agent too")
+    return _resumed(path, header, arrays, agent)
+
+
+def _resumed(path: Any, header: dict[str, Any], arrays: dict[str, Array], agent: Agent) -> Online:
     labels = header["labels"] and Labels(
         *(tuple(map(_hashable, names)) for names in header["labels"].values())
     )

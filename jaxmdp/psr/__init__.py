@@ -4,6 +4,7 @@ from jaxmdp.psr.alphabet import Alphabet
 from jaxmdp.psr.controllers import FiniteController, evaluate_controller, improve_controller
 from jaxmdp.psr.conversion import from_pomdp
 from jaxmdp.psr.exploration import find_alphabet, random_run
+from jaxmdp.psr.from_log import Curve, LearnedPolicy, learn_policy
 from jaxmdp.psr.graph import PolicyGraph, policy_graph
 from jaxmdp.psr.histories import StateHistories, state_histories
 from jaxmdp.psr.learned import Learned, Spectrum
@@ -23,8 +24,10 @@ from jaxmdp.psr.trace import Trace
 __all__ = [
     "PSR",
     "Alphabet",
+    "Curve",
     "FiniteController",
     "Learned",
+    "LearnedPolicy",
     "POMDPSolution",
     "Plan",
     "PolicyGraph",
@@ -42,6 +45,7 @@ __all__ = [
     "learn",
     "learn_and_plan",
     "learn_likelihood",
+    "learn_policy",
     "learn_spectral",
     "learn_state_histories",
     "model_based",

@@ -1,6 +1,6 @@
 """Finite-state controllers on a known POMDP: their exact value, and improving it by gradient."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -32,7 +32,9 @@ _ALWAYS_DENSE = 256
 
 @pytree
 class FiniteController:
-    """An `Agent` with `N` nodes of memory. Each field holds indices, or probabilities on one more axis.
+    """An `Agent` with `N` nodes of memory.
+
+    Each field holds indices, or probabilities along one more axis.
 
     Attributes:
         action: `[N]` or `[N, A]`.
@@ -43,13 +45,14 @@ class FiniteController:
     action: Array
     successor: Array
     start: Array = 0
+    needs_observation: ClassVar = False
 
     def __post_init__(self) -> None:
         lists_to_arrays(self)
 
     @classmethod
     def random(cls, key: Array, pomdp: POMDP, nodes: int) -> "FiniteController":
-        """A controller whose probabilities are drawn at random, to start `improve_controller` from."""
+        """A controller of random probabilities, for `improve_controller` to start from."""
         shapes = (nodes, pomdp.num_actions), (nodes, pomdp.num_observations, nodes), (nodes,)
         keys = jax.random.split(key, 3)
         return cls(
@@ -97,7 +100,7 @@ class FiniteController:
                     )
                 check_range(name, table, 0, shape[-1] - 1)
             elif is_concrete(table):
-                check_rows(name, table, ("node", "observation")[: len(shape) - 1] + ("choice",))
+                check_rows(name, table, ("node", "observation", "next node"))
 
     def randomised(self, pomdp: POMDP, dtype: Any) -> "FiniteController":
         """The same controller with probabilities in every field."""
@@ -168,7 +171,7 @@ def _product_chain(pomdp: POMDP, controller: FiniteController) -> Process:
         "na,sat,tao,nom->nsmt", action, moves, pomdp.observation, successor, precision="highest"
     )
     cost = -matmul(action, pomdp.reward.T).reshape(-1, 1)
-    return MDP(chain.reshape(len(cost), 1, -1), cost, start=jnp.outer(start, pomdp.start).ravel())
+    return MDP(chain.reshape(len(cost), 1, -1), cost, start=(start[:, None] * pomdp.start).ravel())
 
 
 def _in_half_steps(pomdp: POMDP, controller: FiniteController) -> Process:
@@ -177,7 +180,7 @@ def _in_half_steps(pomdp: POMDP, controller: FiniteController) -> Process:
     first, size = jnp.arange(nodes)[:, None, None] * states, nodes * states
     moves, arrived, seen = (
         table.swapaxes(0, 1)[controller.action]
-        for table in (pomdp.transition, pomdp.successor, pomdp.observation)
+        for table in (pomdp.transition, pomdp.successors(), pomdp.observation)
     )
     switched = controller.successor[:, None] * states + jnp.arange(states)[:, None]
     width = max(moves.shape[2], seen.shape[2])
@@ -189,7 +192,7 @@ def _in_half_steps(pomdp: POMDP, controller: FiniteController) -> Process:
         )
 
     start = controller.start if controller.start.ndim else jax.nn.one_hot(controller.start, nodes)
-    start = jnp.outer(start.astype(moves.dtype), pomdp.start).ravel()
+    start = (start.astype(moves.dtype)[:, None] * pomdp.start).ravel()
     cost = jnp.pad(-pomdp.reward.T[controller.action].ravel(), (0, size))[:, None]
     successor = stacked(size + first + arrived, switched).astype(jnp.int32)
     return SparseMDP(successor, stacked(moves, seen), cost, start=jnp.pad(start, (0, size)))

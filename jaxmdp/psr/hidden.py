@@ -11,7 +11,7 @@ action has only one matrix.
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, add_at, matmul, pytree, take
+from jaxmdp._base import Array, add_at, matmul, only_if, pytree, take
 from jaxmdp.psr.alphabet import Alphabet
 
 _TINY = 1e-30
@@ -62,8 +62,10 @@ class Messages:
     later: Array
 
 
-def smooth(model: Tables, alphabet: Alphabet, window: Window, belief: Array) -> Messages:
-    """The forward and backward passes, from each lane's `belief`."""
+def smooth(
+    model: Tables, alphabet: Alphabet, window: Window, belief: Array, both: Array
+) -> Messages:
+    """The forward pass from each lane's `belief`, and if `both`, the backward one."""
     actions, states, _ = model.move.shape
     rows = jnp.arange(len(belief), dtype=jnp.int32) * actions + take(alphabet.action, window.event)
     onward = model.move.transpose(1, 0, 2).reshape(states, -1)
@@ -90,7 +92,7 @@ def smooth(model: Tables, alphabet: Alphabet, window: Window, belief: Array) -> 
     after, chance = jax.lax.scan(ahead, belief, (window.event, fresh, rows))[1]
     steps = window.event, fresh, rows, chance
     ones = jnp.ones_like(belief)
-    from_here = jax.lax.scan(back, ones, steps, reverse=True)[1]
+    from_here = only_if(both, lambda _: jax.lax.scan(back, ones, steps, reverse=True)[1], after)
     before = jnp.where(fresh, model.start, jnp.vstack([belief[None], after[:-1]]))
     later = jnp.vstack([jnp.where(fresh, 1, from_here)[1:], ones[None]])
     return Messages(before, after, chance, from_here, later)
@@ -103,7 +105,11 @@ def expected_counts(model: Tables, alphabet: Alphabet, window: Window, seen: Mes
     leaving = flat.before * take(model.leave, event) * weight
     arriving = flat.later * take(model.arrive, event) / flat.chance
     by_action = jnp.where(take(alphabet.membership, event)[..., None], arriving[:, None], 0)
-    pairs = jnp.einsum("ti,taj->aij", leaving, by_action, precision="highest")
+    # Left to itself, XLA would build the wider of the two transposed, which is slow.
+    leaving, by_action = jax.lax.optimization_barrier(
+        (leaving.T, by_action.reshape(len(event), -1))
+    )
+    pairs = matmul(leaving, by_action).reshape(len(leaving), -1, len(leaving)).swapaxes(0, 1)
     left = flat.before * flat.from_here * weight
     return Tables(
         pairs * model.move,

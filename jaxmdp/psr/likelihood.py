@@ -20,11 +20,13 @@ from jaxmdp.runner.seeds import as_key
 
 MAX_RANK = 64
 _CAPACITIES = (16, 32, 64, 128, 256)
-_PATIENCE, _MAX_ROUNDS = 2, 16
+_PATIENCE, _MAX_ROUNDS = 3, 24
 # Held-out log-likelihoods closer than this, in nats, and a standard error are a tie.
 _TIE = 2.0
 # What one more state must gain.
 _PRICE = 1.0
+# A split model's chances are raised to this power, so that moves it ruled out can return.
+_TEMPER = 0.4
 
 
 def learn_likelihood(
@@ -91,7 +93,9 @@ def _grow(
     def one_round(search: _Search) -> _Search:
         best = search.best
         logits = _split(jax.random.fold_in(key, search.rounds), best, search.splits, data)
-        found = _merge_down(training.climb(data, logits), data)
+        # Merging takes longest, so after a failure it is spent only on a model that has gained.
+        bar = jnp.where(search.failures > 0, best.held_out.sum(), -jnp.inf)
+        found = _merge_down(training.climb(data, logits), data, bar)
         lead, error = _lead(found.held_out, best.held_out)
         price = _PRICE * (found.rank - best.rank).astype(jnp.float32)
         gained = (lead > _TIE + 2 * error + jnp.maximum(price, 0)) | (search.rounds == 0)
@@ -119,7 +123,9 @@ def _finish(own: tuple[Trace, _Search], alphabet: Alphabet, max_rank: int) -> Le
         lambda table: table.astype(trace.reward.dtype), (fit.model, fit.counts)
     )
     operator = hidden.operators(hidden.normalised(model, alphabet), alphabet)
-    predictor, initial = operator.sum(2), model.start / model.start.sum()
+    # One run says little of where another would start, so that is taken to be anywhere it went.
+    initial = jnp.where(trace.episodes > 1, counts.start, 0) + counts.visits / counts.visits.sum()
+    predictor, initial = operator.sum(2), initial / initial.sum()
     operator = jnp.where(alphabet.done[:, None, None], predictor[..., None] * initial, operator)
     recovery = counts.arrive + 1e-3 * initial
     recovery, reward = recovery / recovery.sum(1, keepdims=True), alphabet.mean_reward(predictor)
@@ -150,7 +156,7 @@ def _split(key: Array, fit: Fit, first: Array, data: Data) -> Tables:
     leave, arrive, shared, move = jnp.split(3.5 * (uniform_of(words) - 0.5), sizes)
     arrive = 0.3 * arrive + take(shared, alphabet.observation)
     shaking = Tables(move.reshape(model.move.shape), 0.3 * leave, arrive, 0)
-    temper = jnp.where(fit.rank == 1, 1, 0.5)
+    temper = jnp.where(fit.rank == 1, 1, _TEMPER)
     return jax.tree.map(lambda p, shake: temper * jnp.log(p + 1e-20) + shake, model, shaking)
 
 
@@ -166,8 +172,11 @@ class _Descent:
     pairs: Array
 
 
-def _merge_down(trial: Fit, data: Data) -> Fit:
-    """Merge states, several pairs at a time and then fewer, while the held-out fit allows."""
+def _merge_down(trial: Fit, data: Data, bar: Array) -> Fit:
+    """Merge states, several pairs at a time and then fewer, while the held-out fit allows.
+
+    A `trial` whose held-out log-likelihood is under `bar` is left as it is.
+    """
     capacity = jnp.int32(len(trial.losses))
 
     def attempt(last: _Descent) -> _Descent:
@@ -183,10 +192,12 @@ def _merge_down(trial: Fit, data: Data) -> Fit:
         following = select(
             again, (tried, jnp.int32(6), last.pairs), (_merged(fit, pairs), jnp.int32(1), pairs)
         )
-        return _Descent(fit, *peak, *following)
+        return _Descent(fit, peak[0], peak[1], *following)
 
     start = _Descent(trial, trial.held_out, capacity, trial, jnp.int32(2), capacity + 1)
-    return jax.lax.while_loop(lambda descent: descent.pairs > 0, attempt, start).fit
+    return jax.lax.while_loop(
+        lambda descent: (descent.pairs > 0) & (descent.peak.sum() > bar), attempt, start
+    ).fit
 
 
 def _merged(fit: Fit, pairs: Array) -> Fit:

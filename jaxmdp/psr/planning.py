@@ -1,6 +1,6 @@
 """Running a planner for many seeds, and scoring its policy."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -97,18 +97,12 @@ def plan(
     check_choice("planner", planner, PLANNERS)
     check_settings(settings, *PLANNERS[planner], without=["evidence"])
     (training_key, scoring_key), seeds = jax.random.split(as_key(key)), len(learned.rank)
-    learned = with_histories(learned, planner, settings)
-    agents = []
-    for index in range(seeds):
-        agents.append(
-            policy_for(
-                jax.random.fold_in(training_key, index), learned.seed(index), planner, settings
-            )
-        )
-        if progress is not None and planner not in TRAINED:
-            progress(index + 1, seeds)
-    agent = _stacked(agents)
-    if planner not in TRAINED:
+    trained = planner in TRAINED
+    agents, learned = policies_for(
+        training_key, learned, planner, settings, None if trained else progress
+    )
+    agent = jax.tree.map(lambda *leaves: np.stack(leaves), *agents)
+    if not trained:
         scores = simulate(
             scoring_key, agent, model, scoring_steps, seeds, checkpoints=1, stacked=True
         )
@@ -144,12 +138,7 @@ def learn_and_plan(
 ) -> Plan:
     """`learn`, then `plan`, each with the `settings` that it takes. This is `jaxmdp psr`."""
     settings = settings or {}
-    check_choice("learner", learner, LEARNERS)
-    check_choice("planner", planner, PLANNERS)
-    check_settings(settings, LEARNERS[learner], *PLANNERS[planner], without=["evidence"])
-    # Learning is slow, so what planning would refuse is refused first.
-    check_rates(**accepted(check_rates, settings))
-    check_grouping(**accepted(check_grouping, settings))
+    check_request(learner, planner, settings)
     schedule(steps, checkpoints, 1)
     check_count("scoring_steps", scoring_steps)
     learning_key, planning_key = jax.random.split(as_key(key))
@@ -173,36 +162,56 @@ def learn_and_plan(
     )
 
 
-def with_histories(learned: Learned, planner: str, settings: Mapping[str, Any]) -> Learned:
-    """`learned`, with each seed's state histories if `planner` needs them and it has none."""
+def check_request(
+    learner: str, planner: str, settings: Mapping[str, Any], without: Sequence[str] = ()
+) -> None:
+    """Learning is slow, so what planning would refuse is refused first."""
+    check_choice("learner", learner, LEARNERS)
+    check_choice("planner", planner, PLANNERS)
+    check_settings(settings, LEARNERS[learner], *PLANNERS[planner], without=["evidence", *without])
+    check_rates(**accepted(check_rates, settings))
+    check_grouping(**accepted(check_grouping, settings))
+    check_count("points", settings.get("points", 1))
+
+
+def policies_for(
+    key: Array,
+    learned: Learned,
+    planner: str,
+    settings: Mapping[str, Any],
+    progress: Progress = None,
+) -> tuple[list[Any], Learned]:
+    """Each seed's policy, untrained if its planner trains, and `learned` with what that needed."""
+    learned, (function, *rest) = _with_histories(learned, planner, settings), PLANNERS[planner]
+    agents, own = [], accepted(function, settings)
+    for index in range(len(learned.rank)):
+        one = learned.seed(index)
+        if function is point_based:
+            agents.append(point_based(jax.random.fold_in(key, index), one.psr, one.evidence, **own))
+        else:
+            agents.append(function(one.psr, *[one.histories] * len(rest), **own))
+        if progress is not None:
+            progress(index + 1, len(learned.rank))
+    if isinstance(agents[0], VectorPolicy):
+        most = max(len(agent.action) for agent in agents)
+        agents = [agent.padded(most) for agent in agents]
+    return agents, learned
+
+
+def _with_histories(learned: Learned, planner: str, settings: Mapping[str, Any]) -> Learned:
     if learned.histories is not None or state_histories not in PLANNERS[planner]:
         return learned
-    grouping = {"tolerance": TOLERANCE, "max_histories": MAX_HISTORIES} | accepted(
-        state_histories, settings
+    tolerance, most = (
+        settings.get("tolerance", TOLERANCE),
+        settings.get("max_histories", MAX_HISTORIES),
     )
-    check_grouping(**grouping)
-    histories = for_each_seed(
-        _histories, learned.psr, grouping["tolerance"], max_histories=int(grouping["max_histories"])
-    )
+    check_grouping(tolerance, most)
+    histories = for_each_seed(_histories, learned.psr, tolerance, max_histories=int(most))
     return replace(learned, histories=histories)
 
 
 def _histories(psr: PSR, tolerance: Array, max_histories: int) -> StateHistories:
     return state_histories(psr, tolerance=tolerance, max_histories=max_histories)
-
-
-def policy_for(key: Array, learned: Learned, planner: str, settings: Mapping[str, Any]) -> Any:
-    """One seed's agent: its policy, or for a planner that trains, the untrained one."""
-    function, *rest = PLANNERS[planner]
-    inputs = (key, learned.psr, learned.evidence) if function is point_based else (learned.psr,)
-    return function(*inputs, *[learned.histories] * len(rest), **accepted(function, settings))
-
-
-def _stacked(agents: list[Any]) -> Any:
-    if isinstance(agents[0], VectorPolicy):
-        most = max(len(agent.action) for agent in agents)
-        agents = [agent.padded(most) for agent in agents]
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *agents)
 
 
 def _values(state: QState) -> Array:

@@ -10,7 +10,7 @@ from jaxmdp._base import Array, check_count, check_range, pytree
 from jaxmdp.models import POMDP
 from jaxmdp.psr.controllers import FiniteController, evaluate_controller
 from jaxmdp.psr.forecast import forecast
-from jaxmdp.psr.graph import policy_graph
+from jaxmdp.psr.graph import PolicyGraph, policy_graph
 from jaxmdp.psr.model import PSR
 from jaxmdp.psr.points.anchors import anchored
 from jaxmdp.psr.points.dynamics import Known, Predictive
@@ -85,22 +85,32 @@ class POMDPSolution:
     Attributes:
         converged: whether the bounds met, to a ten-thousandth of what planning gains.
         policy: the alpha vectors, as an agent that tracks the belief.
-        controller: their policy graph, a node for each. Until the search has converged it may
-            earn less than `policy`.
+        graph: their policy graph, with a node for each.
     """
 
     value: Array
     upper: Array
     converged: Array
     policy: VectorPolicy
-    controller: FiniteController
+    graph: PolicyGraph
+
+    @property
+    def controller(self) -> FiniteController:
+        """The graph as an agent. Until the search has converged it may earn less than `policy`."""
+        return FiniteController(self.graph.action, self.graph.successor, self.graph.start)
 
 
 def solve_pomdp(
-    pomdp: POMDP, discount: float | None, *, time_limit: float = TIME_LIMIT, key: Array = 0
+    pomdp: POMDP,
+    discount: float | None,
+    *,
+    time_limit: float = TIME_LIMIT,
+    points: int | None = None,
+    key: Array = 0,
 ) -> POMDPSolution:
     """Maximise the reward of a known POMDP, until the bounds meet or `time_limit` seconds pass.
 
+    It plans at no more than `points` beliefs; by default, as many as fit in about a gigabyte.
     A `discount` of None asks for the average reward. The plan is then made at 0.999, and
     `value` is the exact average reward of its `controller`.
 
@@ -114,17 +124,18 @@ def solve_pomdp(
     rate = _DISCOUNT_FOR_AVERAGE if discount is None else discount
     check_range("discount", rate, 0, 1, "[)")
     check_range("time_limit", time_limit, 0, math.inf, "(]")
+    points = points if points is None else check_count("points", points, 1, 2**20)
     known = Known(pomdp)
     search = Search(known, float(rate), _seed(key), time_limit)
-    converged = search.run(
-        max(2, _MOST_MEMORY // (known.predictor[..., 0].size + 8 * pomdp.num_states + 2048))
-    )
+    room = _MOST_MEMORY // (known.predictor[..., 0].size + 8 * pomdp.num_states + 2048)
+    converged = search.run(max(2, room) if points is None else points)
     assert search.upper is not None
     policy = VectorPolicy(pomdp, search.lower.vectors, search.lower.action, search.witnesses)
-    graph = policy_graph(policy, known)
-    controller = FiniteController(graph.action, graph.successor, graph.start)
     value, upper = search.lower.value[0], search.upper.value[0]
-    if discount is None:
-        value = np.asarray(evaluate_controller(pomdp, controller.trimmed()))[()]
-        upper = (1 - rate) * search.upper.corners.max()
-    return POMDPSolution(value, max(value, upper), np.bool(converged), policy, controller)
+    solution = POMDPSolution(
+        value, max(value, upper), np.bool(converged), policy, policy_graph(policy, known)
+    )
+    if discount is not None:
+        return solution
+    value = np.asarray(evaluate_controller(pomdp, solution.controller.trimmed()), float)[()]
+    return replace(solution, value=value, upper=max(value, (1 - rate) * search.upper.corners.max()))

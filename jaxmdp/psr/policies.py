@@ -1,5 +1,7 @@
 """Policies that follow a belief or a prediction vector, and act by the best of some vectors."""
 
+from typing import ClassVar
+
 import jax.numpy as jnp
 import numpy as np
 
@@ -22,6 +24,7 @@ class VectorPolicy:
     vectors: Array
     action: Array
     witness: Array
+    needs_observation: ClassVar = False
 
     @property
     def num_actions(self) -> int:
@@ -30,6 +33,11 @@ class VectorPolicy:
     @property
     def num_observations(self) -> int:
         return self.model.num_observations
+
+    @property
+    def signature(self) -> list[float]:
+        """Numbers that tell this policy from another, for `jaxmdp.io.load`."""
+        return [len(self.action), float(abs(self.vectors).mean())]
 
     def padded(self, size: int) -> "VectorPolicy":
         """The same policy with repeated vectors up to `size`, so that several can be stacked."""

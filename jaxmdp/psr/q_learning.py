@@ -1,7 +1,7 @@
 """Q-learning on a predictive state: a table over state histories, or a CMAC."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -82,6 +82,7 @@ class QLearning:
     discount: Array
     exploration: Array
     frozen: bool = static(default=False)
+    needs_observation: ClassVar = False
 
     @property
     def num_actions(self) -> int:

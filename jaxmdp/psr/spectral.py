@@ -55,7 +55,7 @@ def learn_spectral(
 
 
 def _total(term: Callable[[Any, Array], Any], steps: Any, used: Array) -> Any:
-    """The sum of `term(block, weight)` over blocks of `steps`, by even and odd blocks `[2, ...]`."""
+    """Each half's part `[2, ...]` of a mean over the `used` steps, by `term(block, shares)`."""
     padding = -len(used) % (2 * _BLOCK)
 
     def blocks(leaf: Array) -> Array:
@@ -79,8 +79,11 @@ def _total(term: Callable[[Any, Array], Any], steps: Any, used: Array) -> Any:
 
 
 def _subspace(seen: Features, max_rank: int) -> tuple[Spectrum, Array, Array, Array]:
-    """The spectrum; `[N, K]` maps from histories to instruments and from tests to states, whose
-    mean product is the identity; and the chance `[K, N]` of each test as a function of the state."""
+    """The spectrum, and three tables.
+
+    The first two `[N, K]` map histories to instruments and tests to states, whose mean product is
+    the identity. The last `[K, N]` gives the chance of each test from the state.
+    """
     size = len(seen.spelling)
 
     def products(block: tuple, share: Array) -> Array:
@@ -115,7 +118,7 @@ def _subspace(seen: Features, max_rank: int) -> tuple[Spectrum, Array, Array, Ar
 def _by_core_tests(
     seen: Features, instruments: Array, states: Array, outcomes: Array
 ) -> tuple[Array, Array, Array]:
-    """The core tests, and `instruments` and `states` in their coordinates with a last row of zeros."""
+    """The core tests, and both tables in their coordinates, with a last row of zeros."""
     used = abs(states).any(0)
     core = 1 + independent_rows(outcomes.T[1:], used.sum(dtype=jnp.int32), len(used))
     basis = jnp.where(
@@ -146,10 +149,13 @@ def _operators(
         return add_at(jnp.zeros((alphabet.size, *pairs.shape[1:]), jnp.float32), event, pairs)
 
     later = (jnp.roll(part, -1, 0) for part in (seen.test, seen.weight))
-    steps = jnp.maximum(trace.event, 0), seen.history, seen.weight[:, 1], *later
-    table = _total(sums, steps, seen.whole).sum(0)
+    inputs = jnp.maximum(trace.event, 0), seen.history, seen.weight[:, 1], *later
+    table = _total(sums, inputs, seen.whole).sum(0)
 
-    usual, starts = table[:, 0, 1:].sum(0), (trace.fresh & seen.whole)[:, None]
+    usual, starts = (
+        table[:, 0, 1:].sum(0),
+        (trace.fresh & seen.whole & (trace.episodes > 1))[:, None],
+    )
     first = add_at(
         jnp.zeros(len(states), jnp.float32), seen.test, jnp.where(starts, seen.weight, 0)
     )

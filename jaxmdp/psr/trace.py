@@ -37,12 +37,21 @@ class Trace:
         """The steps that are not padding."""
         return (self.event >= 0).sum(-1, dtype=jnp.int32)
 
+    @property
+    def episodes(self) -> Array:
+        return (self.fresh & (self.event >= 0)).sum(-1, dtype=jnp.int32)
+
     def shares(self, alphabet: Alphabet) -> Array:
         """The share `[E]` of each event among those of its action; never 0."""
         times = add_at(jnp.zeros(alphabet.size + 1, jnp.int32), jnp.asarray(self.event) + 1, 1)
         times = times[1:].astype(jnp.float32) + 0.5
         totals = add_at(jnp.zeros(alphabet.num_actions, jnp.float32), alphabet.action, times)
         return times / take(totals, alphabet.action)
+
+    def after(self, steps: Array) -> "Trace":
+        """All but the first `steps`, padded to the same shape."""
+        rolled = Trace(*(jnp.roll(leaf, -steps) for leaf in (self.event, self.fresh, self.reward)))
+        return rolled.first(self.length - steps)
 
     def first(self, steps: Array) -> "Trace":
         """The first `steps`, padded to the same shape."""

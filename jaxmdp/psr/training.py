@@ -27,19 +27,19 @@ _WINDOWS_FOR_MERGING = 6
 
 @pytree
 class Data:
-    """A trace, and the `share` `[E]` of each event among those of its action."""
+    """A trace of some `windows`, and the `share` `[E]` of each event among its action's."""
 
     trace: Trace
     alphabet: Alphabet
     share: Array
+    windows: Array
 
     @classmethod
     def of(cls, trace: Trace, alphabet: Alphabet) -> "Data":
-        return cls(trace, alphabet, trace.shares(alphabet))
-
-    @property
-    def windows(self) -> Array:
-        return jnp.maximum(1, -(-self.trace.length // (_LANES * _WINDOW)))
+        windows = jnp.maximum(1, -(-trace.length // (_LANES * _WINDOW)))
+        return cls(
+            trace, alphabet, *jax.lax.optimization_barrier((trace.shares(alphabet), windows))
+        )
 
     def prior(self, alive: Array, visits: float = _PRIOR) -> Tables:
         """Counts that favour none of the `alive` states."""
@@ -48,7 +48,9 @@ class Data:
         by_event, actions = self.share[:, None] * each, self.alphabet.num_actions
         return Tables(jnp.tile(each[:, None] * even, (actions, 1, 1)), by_event, by_event, even)
 
-    def smooth(self, model: Tables, number: Array, belief: Array) -> tuple[Window, Messages]:
+    def smooth(
+        self, model: Tables, number: Array, belief: Array, both: Array = True
+    ) -> tuple[Window, Messages]:
         """The messages in a window, counted round and round the trace, from the last's `belief`."""
         lanes, turn = jnp.arange(_LANES, dtype=jnp.int32), number % self.windows
         offsets = jnp.arange(_WINDOW, dtype=jnp.int32)[:, None]
@@ -60,7 +62,7 @@ class Data:
         belief = take(belief, jnp.where(turn == 0, (lanes - 1) % _LANES, lanes))
         belief = belief + 1e-6 * (model.start > 0).astype(jnp.float32)
         belief = belief / belief.sum(1, keepdims=True)
-        return window, hidden.smooth(model, self.alphabet, window, belief)
+        return window, hidden.smooth(model, self.alphabet, window, belief, jnp.asarray(both))
 
     def counts(self, model: Tables, window: Window, seen: Messages, hold_out: Array) -> Tables:
         """The counts of the whole trace, as one window suggests them."""
@@ -131,7 +133,8 @@ def settle(data: Data, fit: Fit, effort: Array, hold_out: Array) -> Fit:
 
     def one_window(number: Array, carry: tuple[Fit, Array]) -> tuple[Fit, Array]:
         fit = only_if(number <= updates, partial(maximise, number), carry[0])
-        window, seen = data.smooth(fit.model, number, carry[1])
+        both = number < updates + _WINDOWS_FOR_MERGING
+        window, seen = data.smooth(fit.model, number, carry[1], both)
 
         def expect(counts: Tables) -> Tables:
             found = data.counts(fit.model, window, seen, hold_out)
@@ -146,7 +149,7 @@ def settle(data: Data, fit: Fit, effort: Array, hold_out: Array) -> Fit:
             fit.model,
             only_if(~scoring, expect, fit.counts),
             fit.held_out + jnp.where(scoring, by_lane, 0),
-            only_if(scoring & (number < updates + _WINDOWS_FOR_MERGING), weigh_merges, fit.losses),
+            only_if(scoring & both, weigh_merges, fit.losses),
         )
         return fit, seen.after[-1]
 

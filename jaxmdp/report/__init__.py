@@ -9,6 +9,12 @@ from jaxmdp.report.plots import (
     plot_rewards,
     plot_sensitivity,
 )
+from jaxmdp.report.psr_plots import (
+    plot_policy_graph,
+    plot_prediction_error,
+    plot_reward_against_data,
+    plot_spectrum,
+)
 from jaxmdp.report.statistics import format_mean, mean_interval
 from jaxmdp.report.terminal import print_table, progress_bar
 
@@ -19,9 +25,13 @@ __all__ = [
     "plot_band",
     "plot_estimates",
     "plot_lock_in",
+    "plot_policy_graph",
+    "plot_prediction_error",
     "plot_regret",
+    "plot_reward_against_data",
     "plot_rewards",
     "plot_sensitivity",
+    "plot_spectrum",
     "print_table",
     "progress_bar",
 ]

@@ -24,6 +24,7 @@ from jaxmdp.runner.simulator import as_index
 # A compiled call takes longer than all else in a step. So a period's steps are handed over
 # together, and its actions are chosen ahead for every observation, if they are at most this many.
 _MOST_AHEAD = 2**16
+_NOTHING = object()
 
 
 class Online:
@@ -67,9 +68,14 @@ class Online:
             state = _update(self.agent, state, _transitions(np.array(step)))
         return jax.device_get(state)
 
-    def act(self, observation: Hashable) -> Any:
-        """The action to take. Asking again before an `update` gives the same answer."""
-        index = self._observations.index(observation)
+    def act(self, observation: Hashable = _NOTHING) -> Any:
+        """The action to take. Asking again before an `update` gives the same answer.
+
+        An agent that keeps its own state, as a PSR's policy does, needs no `observation`.
+        """
+        if observation is _NOTHING and getattr(self.agent, "needs_observation", True):
+            raise ValueError("this agent acts on an observation, so give it one")
+        index = 0 if observation is _NOTHING else self._observations.index(observation)
         if self._chosen_for != (wanted := self._occasion(index)):
             self._chosen = np.asarray(self._choose(self._state, np.array(wanted, np.int32)))
             self._chosen_for = wanted
@@ -79,21 +85,25 @@ class Online:
 
     def update(
         self,
-        cost: float,
-        next_observation: Hashable,
+        cost: float | None = None,
+        next_observation: Hashable = _NOTHING,
         *,
+        reward: float | None = None,
         done: bool = False,
         action: Hashable | None = None,
     ) -> None:
         """Tell the agent what followed the last `act`; give `action` if another one was taken."""
         if self._pending is None:
             raise RuntimeError("update must follow act")
-        if not (isinstance(cost, numbers.Real | np.ndarray | jax.Array) and math.isfinite(cost)):
-            raise ValueError(f"cost must be a finite number, not {cost!r}")
+        if next_observation is _NOTHING or (cost is None) == (reward is None):
+            raise ValueError("update takes the next_observation, and either a cost or a reward")
+        name, sign, value = ("cost", 1, cost) if reward is None else ("reward", -1, reward)
+        if not (isinstance(value, numbers.Real | np.ndarray | jax.Array) and math.isfinite(value)):
+            raise ValueError(f"{name} must be a finite number, not {value!r}")
         observation, taken = self._pending
         taken = taken if action is None else self._actions.index(action)
         arrived = self._observations.index(next_observation)
-        self._waiting.append((observation, taken, arrived, bool(done), float(cost)))
+        self._waiting.append((observation, taken, arrived, bool(done), sign * float(value)))
         self.steps, self._pending = self.steps + 1, None
         if len(self._waiting) < self._period:
             return

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+import jaxmdp as jm
 from jaxmdp.cli import app
+from tests.psr.systems import logged
 
 USER_FILE = """
 import jaxmdp as jm
@@ -73,7 +75,7 @@ def test_a_users_family_and_controller_with_a_sweep():
 
 
 def test_psr_reports_in_the_files_sense(folder):
-    line = "psr costs.pomdp --learner exact --seeds 2 --steps 2e3"
+    line = "psr costs.pomdp --learner exact --planner q-learning --seeds 2 --steps 2e3"
     answer = json.loads(run(line + " --json --out out").stdout)
     assert (answer["rank"], answer["average_reward"], answer["interaction_steps"]) == (
         [1, 1],
@@ -121,7 +123,7 @@ def test_other_results_are_never_overwritten(folder):
         ("control trap --theta 0.5 --set bias=1x2", "bias must be a number"),
         ("psr tiger --goal 7", "unknown observation '7'"),
         ("psr tiger --planner best", "unknown planner 'best'"),
-        ("psr tiger --set rate=2", "rate must lie in (0, 1]"),
+        ("psr tiger --planner cmac --set rate=2", "rate must lie in (0, 1]"),
         ("info absent.pomdp", "neither a file nor a built-in model"),
     ],
 )
@@ -171,3 +173,33 @@ def test_fit_names_states_and_actions_as_the_log_does(folder):
     answer = json.loads(run(f"{line} --json").stdout)
     assert (answer["estimate"], answer["policy"][0]) == ([pytest.approx(0.8)], 1)
     assert "mine.py, line 11: NameError" in run("fit mine.py:broken log.csv").stderr
+
+
+def test_solve_a_pomdp_of_costs_and_write_its_files(folder):
+    answer = json.loads(run("solve costs.pomdp --discount 0.5 --out out --json").stdout)
+    assert (answer["sense"], answer["converged"], answer["first_action"]) == ("cost", True, "b")
+    assert answer["value"] == answer["bound"] == pytest.approx(4)
+    action, vector = (folder / "out/costs.alpha").read_text().split()
+    assert (action, float(vector)) == ("1", pytest.approx(-4))
+    assert (folder / "out/costs.pg").read_text() == "0 1 0\n"
+    assert "reward of the plan found 19.37" in " ".join(run("solve tiger").stdout.split())
+
+
+def test_learn(folder):
+    log, names = logged(jm.zoo.tiger(), [6000]), np.array(["listen", "$left$", "右"])
+    rows = zip(names[log.action], log.next_observation + 1, -log.cost, strict=True)
+    lines = ["action,observation,reward", *(",".join(map(str, row)) for row in rows)]
+    (folder / "log.csv").write_text("\n".join(lines), "utf-8")
+    result = run("learn log.csv --learner spectral --actions listen,$left$,右,wait --out out")
+    assert "never tries action 'wait'" in result.stderr
+    answer = json.loads((folder / "out/results.json").read_text())
+    assert (answer["rank"], answer["logged_reward"]) == (2, pytest.approx(-log.cost.mean()))
+    assert answer["held_out"] > answer["memoryless"]
+    assert answer["predicted_reward"] > answer["logged_reward"] + 25
+    assert len(list((folder / "out").glob("*.png"))) == 4
+    online = jm.io.load(folder / "out/policy.npz").online()
+    for _ in range(6):
+        if (action := online.act()) != "listen":
+            break
+        online.update(reward=-1, next_observation=1)
+    assert action == "右"

@@ -17,6 +17,7 @@ def read(tmp_path, text, model=TRAP, **options):
     [
         ("state,action,cost\n0,1,1.5\n1,0,0\n0,,\n", {}),
         ("\ufeff State ;Action;Reward;note\r\n0;1;-1,5;a\r\n\r\n;;;\r\n1;0;0;b\r\n0;1;7;c", {}),
+        ('Run 7, "final"\n\nt,state,action,cost\n1,0,1,"1,5"\n2,1,0,0\n3,0,,\n', {}),
         ("state\taction\tNext State\tcost\n1\t2\t2\t1.5\n2\t1\t1\t0\n", {}),
         ("state;action;cost, EUR\n1;1;1,5\n2;0;0\n1;;\n", {"columns": {"cost": "cost eur"}}),
         ("episode,state,action,cost\na\xa01,0,1,1.5\n \na 1,1,,\nb,1,0,0\nb,0,0,3\n", {}),
@@ -48,10 +49,58 @@ def test_a_data_frame():
         ("state,action\n1,1\n1,1\n", "from 0 or from 1"),
         ("state,action\n1,0\n1,0\n", "no state is 0"),
         ("episode_id,state,action\n1,0,0\n2,1,0\n", "seems to mark episodes"),
-        ('state,action,cost\n0,0,"1,5"\n1,0,1\n', "row 2: the cost '1,5' is not a number"),
+        ('state,action,cost\n0,0,"1,500"\n1,0,1\n', "row 2: in the cost '1,500', ',' may mark"),
+        ("state;action;cost\n0;0;1.250\n1;0;1\n", "row 2: in the cost '1.250', '.' may mark"),
+        ("state;action;cost\n0;0;1.250,5\n1;0;1\n", "row 2: the cost '1.250,5' is not a number"),
+        ("A title\n\nstate,action\n0,1\n,0\n1,1\n", "row 5: the state is missing"),
+        ("t,state,action\n1,0,0\n2,0,0\n5,0,0\n6,1,0\n", "row 4: there is a gap, since step 5"),
         ("episode,state,action\na,0,0\na,0,0\nb,0,0\na,1,0\n", "row 5: episode 'a' comes back"),
     ],
 )
 def test_faults_name_their_row(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("action,observation,reward\ngo,NA,1\nstay,2,0\ngo,2,-2.5\n", {}),
+        ("Obs;Actions;Cost\n2;;\nNA;go;-1\n2;stay;0\n2;go;2,5\n", {}),
+        ("observation,action,reward\n2,go,1\nNA,stay,0\n2,go,-2.5\n2,,\n", {"observed": "before"}),
+        ("obs,action,reward,next_obs\n2,go,1,NA\nNA,stay,0,2\n2,go,-2.5,2\n", {}),
+    ],
+)
+def test_a_log_of_observations(tmp_path, text, options):
+    log = read(tmp_path, text, None, **options)
+    assert log.labels == jm.Labels((), ("go", "stay"), ("2", "NA"))
+    assert (log.indices().tolist(), log.cost.tolist()) == (
+        [[0, 1, 0], [0, 1, 0], [1, 0, 0]],
+        [-1, 0, 2.5],
+    )
+
+
+def test_numbers_stay_numbers_and_episodes_stay_apart(tmp_path):
+    log = read(tmp_path, "episode,action,observation,reward\n1,10,-1,0\n1,9,3.0,0\n2,9,3,1\n", None)
+    assert log.labels == jm.Labels((), (9, 10), (-1, 3))
+    assert (log.action.tolist(), log.done.tolist()) == ([1, 0, 0], [False, True, True])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("action,observation\na,b\n", "no column is named 'reward'"),
+        ("action,observation,reward\na,b,0\na,,0\n", "row 3: the observation is missing"),
+        ("action,observation,reward\na,b,0\n,b,0\n", "row 3: the action is missing"),
+        ("action,observation,reward,done\na,b,0,1\n", "'done' seems to mark episodes"),
+        ("obs,action,reward,next_obs\na,a,0,b\na,a,0,b\n", "row 3: there is a gap"),
+        (
+            "action,observation,reward\n" + "".join(f"a,{i / 7},0\n" for i in range(2000)),
+            "2,000 different",
+        ),
+    ],
+    ids=lambda text: text[:40],
+)
+def test_faults_in_a_log_of_observations(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, text, None)

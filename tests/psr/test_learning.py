@@ -1,16 +1,18 @@
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxmdp as jm
+from tests.psr.systems import noisy_lever, remember_the_cue
+
+PAPER = "state-history", "q-learning"
 
 
 @pytest.mark.parametrize(
     ("name", "rank", "reward"), [("cheese", 11, 0.186), ("shuttle", 7, 1.82), ("4x3", 11, 0.10)]
 )
 def test_the_papers_domains(name, rank, reward):
-    plan = jm.psr.learn_and_plan(0, jm.zoo.POMDPS[name](), seeds=4)
+    plan = jm.psr.learn_and_plan(0, jm.zoo.POMDPS[name](), *PAPER, seeds=4)
     assert (plan.learned.rank == rank).all()
     assert plan.learned.converged.all()
     assert np.median(plan.average_reward) >= reward
@@ -37,29 +39,9 @@ def test_learning_under_jit_and_vmap_predicts_as_the_true_model_does():
     np.testing.assert_allclose(found, [expected] * 3, atol=0.03)
 
 
-def remember_the_cue(tally):
-    """An episode shows a cue, then a blank, and then pays for naming the cue."""
-
-    def reset(key):
-        return {"cue": jax.random.bernoulli(key).astype(jnp.int32), "time": jnp.int32(0)}, 2
-
-    def step(state, key, action):
-        if tally is not None:
-            jax.debug.callback(lambda _: tally.append(1), jax.random.key_data(key))
-        seen, done = jnp.where(state["time"] == 0, state["cue"], 2), state["time"] == 2
-        return jm.Step(
-            state | {"time": state["time"] + 1},
-            seen,
-            cost=-1.0 * (done & (action == state["cue"])),
-            done=done,
-        )
-
-    return jm.Simulator(reset, step, num_actions=2, num_observations=3)
-
-
 def test_a_users_episodic_simulator():
     plan = jm.psr.learn_and_plan(
-        0, remember_the_cue(None), seeds=2, steps=20_000, scoring_steps=3000
+        0, remember_the_cue(None), *PAPER, seeds=2, steps=20_000, scoring_steps=3000
     )
     assert plan.learned.rank.tolist() == [5, 5]
     np.testing.assert_allclose(plan.average_reward, 1 / 3, rtol=1e-5)
@@ -68,24 +50,33 @@ def test_a_users_episodic_simulator():
 def test_the_steps_reported_are_the_steps_taken_and_within_budget():
     tally = []
     learned = jm.psr.learn(
-        0, remember_the_cue(tally), samples=20_000, rollouts=16, max_rank=8, max_histories=16
+        0,
+        remember_the_cue(tally),
+        "state-history",
+        samples=20_000,
+        rollouts=16,
+        max_rank=8,
+        max_histories=16,
     )
     jax.effects_barrier()
     assert learned.interaction_steps[0] == sum(tally) <= 20_000
 
 
 def test_too_little_room_for_the_rank_is_reported():
-    learned = jm.psr.learn(0, jm.zoo.shuttle(), max_rank=4, max_histories=32)
+    learned = jm.psr.learn(0, jm.zoo.shuttle(), "state-history", max_rank=4, max_histories=32)
     assert (learned.rank[0], learned.converged[0]) == (4, False)
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"learner": "oracle"}, "unknown learner 'oracle'; choose from: state-history, exact"),
+        (
+            {"learner": "oracle"},
+            "unknown learner 'oracle'; choose from: likelihood, spectral, state-h",
+        ),
         ({"settings": {"speed": 1}}, "unknown setting 'speed'"),
         ({"settings": {"samples": 10}}, "samples must be"),
-        ({"settings": {"tolerance": 0}}, "tolerance must lie"),
+        ({"planner": "model-based", "settings": {"tolerance": 0}}, "tolerance must lie"),
         ({"steps": -1}, "steps must be"),
     ],
 )
@@ -94,12 +85,13 @@ def test_bad_requests_are_refused(options, message):
         jm.psr.learn_and_plan(0, jm.zoo.tiger(), **options)
 
 
-def test_continuous_rewards_are_refused():
-    def step(state, key, action):
-        return jm.Step(state, 0, cost=jax.random.normal(key))
-
-    with pytest.raises(ValueError, match="values of reward; the limit is 1,024"):
-        jm.psr.learn(0, jm.Simulator(lambda key: (0, 0), step, num_actions=1, num_observations=1))
+def test_continuous_rewards_share_a_few_levels():
+    settings = {"samples": 2e7, "max_rank": 8, "max_histories": 32}
+    plan = jm.psr.learn_and_plan(
+        0, noisy_lever(), "state-history", "model-based", settings=settings
+    )
+    assert plan.learned.psr.alphabet.size == 2 * 8
+    assert plan.average_reward[0] > 0.5
 
 
 @pytest.mark.parametrize(("drift", "rollouts"), [(1.0, None), (0.6, 8192)])
@@ -111,5 +103,8 @@ def test_states_behind_look_alikes_are_found(drift, rollouts):
         transition, np.ones((5, 2, 1)), np.eye(5)[4, :, None] * [1, 0], np.eye(5)[0]
     )
     assert jm.psr.from_pomdp(corridor).rank == 5
-    assert jm.psr.learn(0, corridor, seeds=2, rollouts=rollouts).rank.tolist() == [5, 5]
-    assert jm.psr.learn(0, corridor, "exact").histories.count[0] >= 5
+    assert jm.psr.learn(0, corridor, "state-history", seeds=2, rollouts=rollouts).rank.tolist() == [
+        5,
+        5,
+    ]
+    assert jm.psr.state_histories(jm.psr.from_pomdp(corridor)).count >= 5

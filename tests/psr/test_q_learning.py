@@ -46,7 +46,14 @@ def test_the_cmac_generalises_in_proportion(distance, shared):
 def test_a_plan_scores_each_checkpoint_of_each_seed():
     learned = jm.psr.learn(0, SWITCH, "exact", seeds=3)
     plan = jm.psr.plan(
-        0, learned, SWITCH, steps=5000, checkpoints=[0], scoring_steps=100, exploration=0.5
+        0,
+        learned,
+        SWITCH,
+        "q-learning",
+        steps=5000,
+        checkpoints=[0],
+        scoring_steps=100,
+        exploration=0.5,
     )
     # Untrained, every action ties, and random actions earn 0 on average.
     assert len(set(plan.rewards[:, 0])) == 3

@@ -42,7 +42,7 @@ class Table:
 
     def map(self, function: Callable[[Block], np.ndarray], dtype: type = float) -> np.ndarray:
         """`function` of each block, put in the order of the rows."""
-        result = np.empty(self.size, dtype)
+        result: np.ndarray = np.empty(self.size, dtype)
         for block in self.blocks:
             result[block.rows] = function(block)
         return result

@@ -44,7 +44,7 @@ class Dynamics(Protocol):
         """Each of the `beliefs` `[B, S]` after `action` and its own `outcome` `[B]`."""
 
     def back(self, vectors: np.ndarray, action: int, choice: np.ndarray) -> np.ndarray:
-        """The values `[B, S]` that follow `action`, if outcome o leads to `vectors[choice[b, o]]`."""
+        """The values `[B, S]` after `action`, if outcome o leads to `vectors[choice[b, o]]`."""
 
     def back_blindly(self, vectors: np.ndarray, action: int) -> np.ndarray:
         """The values `[B, S]` that follow `action`, if every outcome leads to `vectors[b]`."""

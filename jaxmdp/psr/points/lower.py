@@ -74,7 +74,7 @@ class Lower:
     def _with_the_rest(
         self, vectors: np.ndarray, last: np.ndarray, least: float = -np.inf
     ) -> np.ndarray:
-        """Add what endless sweeps would: each at least the least of the last, discounted (MacQueen)."""
+        """Add MacQueen's lower bound on what endless further sweeps would."""
         change = vectors - last
         if not self._beliefs.dynamics.positive:
             change = self._beliefs.dense @ change.T

@@ -22,7 +22,7 @@ _PRECISION = 1e-4
 
 
 class Search:
-    """Point-based value iteration for at most `seconds`. Only a `Known` model has an `upper` bound."""
+    """Value iteration for at most `seconds`. Only a `Known` model has an `upper` bound."""
 
     def __init__(
         self, dynamics: Dynamics, discount: float, seed: list[int], seconds: float = np.inf
@@ -31,7 +31,7 @@ class Search:
         self._random, self.beliefs = np.random.default_rng(seed), Beliefs(dynamics)
         self._rounding = 1e-10 * abs(dynamics.reward).max() / (1 - discount)
         self._seconds = {"explore": 0.0, "lower": 0.0, "upper": 0.0}
-        self.upper = None
+        self._depth, self.upper = int(min(_DEEPEST, 2 + 2 / (1 - discount))), None
         if isinstance(dynamics, Known):
             if len(dynamics.start) <= _MOST_CORNERS:
                 self.beliefs.add_new(np.eye(len(dynamics.start)), _MOST_CORNERS)
@@ -50,7 +50,7 @@ class Search:
     def tolerance(self) -> float:
         """A share of what planning has gained over the best single action, or could."""
         value = self.lower.value[0]
-        scale = min(value - self._blind + self._first_gap / 10, 10 * abs(value))
+        scale = min(value - self._blind + self._first_gap, 10 * abs(value))
         return _PRECISION * scale + self._rounding
 
     def run(self, most_points: int) -> bool:
@@ -98,7 +98,7 @@ class Search:
         self._seconds[name] = time.perf_counter() - begun
 
     def _explore(self, wanted: int) -> None:
-        depth = int(min(_DEEPEST, 2 + 2 / (1 - self._discount)))
+        depth, size = self._depth, len(self.beliefs)
         walkers = max(_WALKERS, 4 * wanted // depth)
         path, actions = walk(
             self._random, self.beliefs, self.lower, self.upper, depth, walkers, self.tolerance
@@ -107,3 +107,5 @@ class Search:
         lateness = np.arange(1, depth + 1)[:, None] / self._random.exponential(size=walkers)
         self.beliefs.add_new(path.reshape(lateness.size, -1)[np.argsort(lateness.ravel())], wanted)
         self.lower.take_in(actions[:, :_WALKERS], path[-1, :_WALKERS])
+        if len(self.beliefs) < size + wanted:
+            self._depth = min(2 * depth, _DEEPEST)
