@@ -139,4 +139,8 @@ def _edges(
             edges[node, target].append(
                 str((labels.observations or labels.states)[seen] if labels else seen)
             )
-    return edges
+    sure = {node for node in shown if len(set(graph.successor[node][graph.chance[node] > 0])) == 1}
+    return {
+        pair: ["any"] if pair[0] in sure and len(names) > 1 else names
+        for pair, names in edges.items()
+    }

@@ -56,7 +56,8 @@ class Search:
     def run(self, most_points: int) -> bool:
         """Search until the bounds meet, nothing is gained or time is up; say whether they met."""
         idle = 0
-        while self.upper is None or self.upper.value[0] - self.lower.value[0] > self.tolerance:
+        # A last round after the bounds meet is cheap, and gains digits.
+        while not (met := self._met()) or self._has_time(explore=2, lower=4 * _BACKUPS, upper=2):
             size = len(self.beliefs)
             wanted = min(most_points - size, max(_FEWEST_NEW, int(_GROWTH * size)))
             # New points pay only if there is time left to back them up.
@@ -65,7 +66,7 @@ class Search:
             before = self._bounds()
             for _ in range(_BACKUPS):
                 if not self._has_time(lower=2) or self._ran_away():
-                    return False
+                    return self._met()
                 self._timed("lower", self.lower.improve)
             if self.upper is not None and self._has_time(lower=2, upper=2):
                 self._timed("upper", self.upper.improve)
@@ -75,9 +76,14 @@ class Search:
             )
             idle = 0 if len(self.beliefs) > size else idle + 1
             settled = idle >= 3 and gain <= self.tolerance * (1 - self._discount)
-            if settled or idle >= (_MOST_IDLE if self.upper is None else 100 * _MOST_IDLE):
-                return False
-        return True
+            if met or settled or idle >= (_MOST_IDLE if self.upper is None else 100 * _MOST_IDLE):
+                break
+        return self._met()
+
+    def _met(self) -> bool:
+        return (
+            self.upper is not None and self.upper.value[0] - self.lower.value[0] <= self.tolerance
+        )
 
     def _bounds(self) -> list[np.ndarray]:
         return [bound.value for bound in (self.lower, self.upper) if bound is not None]
