@@ -19,6 +19,7 @@ reproduce: .venv/installed
 study: .venv/installed
 	$(BIN)/python -m experiments.controllers
 	$(BIN)/python -m experiments.guarantees
+	$(BIN)/python -m experiments.psr_learners
 
 # That peer pins an old NumPy, which it does not need.
 bench: .venv/installed-bench
