@@ -1,36 +1,41 @@
 """Control finite Markov processes that you do not fully know."""
 
-from jaxmdp import adaptive, io, psr, report, sensitivity, testing, zoo
-from jaxmdp.exact import (
-    DiscountedSolution,
-    Evaluation,
-    FiniteSolution,
-    Solution,
-    action_gaps,
-    average_cost,
-    evaluate,
-    evaluate_discounted,
-    evaluate_finite,
-    optimal_cost,
-    solve,
-    solve_discounted,
-    solve_finite,
-    stationary_distribution,
-)
-from jaxmdp.models import MDP, POMDP, Family, Labels, Log, SparseMDP, gaussian_costs, validate
-from jaxmdp.runner import (
-    Agent,
-    Online,
-    PeriodicAgent,
-    Run,
-    Simulator,
-    Step,
-    Transition,
-    as_simulator,
-    rollout,
-    simulate,
-    sweep,
-)
+from typing import TYPE_CHECKING
+
+from jaxmdp._lazy import lazily
+
+if TYPE_CHECKING:
+    from jaxmdp import adaptive, io, psr, report, sensitivity, testing, zoo
+    from jaxmdp.exact import (
+        DiscountedSolution,
+        Evaluation,
+        FiniteSolution,
+        Solution,
+        action_gaps,
+        average_cost,
+        evaluate,
+        evaluate_discounted,
+        evaluate_finite,
+        optimal_cost,
+        solve,
+        solve_discounted,
+        solve_finite,
+        stationary_distribution,
+    )
+    from jaxmdp.models import MDP, POMDP, Family, Labels, Log, SparseMDP, gaussian_costs, validate
+    from jaxmdp.runner import (
+        Agent,
+        Online,
+        PeriodicAgent,
+        Run,
+        Simulator,
+        Step,
+        Transition,
+        as_simulator,
+        rollout,
+        simulate,
+        sweep,
+    )
 
 __all__ = [
     "MDP",
@@ -74,3 +79,8 @@ __all__ = [
     "validate",
     "zoo",
 ]
+__getattr__ = lazily(__name__, "models", "exact", "runner")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -7,7 +7,7 @@ import jaxmdp as jm
 
 PACKAGE = Path(jm.__file__).parent
 LAYERS = [
-    {"_base"},
+    {"_base", "_lazy"},
     {"models"},
     {"exact"},
     {"runner", "sensitivity"},

@@ -13,6 +13,7 @@ from jaxmdp._base.arrays import (
 )
 from jaxmdp._base.batching import any_in_batch, map_in_batches, map_tiles, only_if, seldom, select
 from jaxmdp._base.checks import check_choice, check_count, check_leaves, check_range, is_concrete
+from jaxmdp._base.compiling import program
 from jaxmdp._base.pytrees import Array, pytree, static
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "map_tiles",
     "matmul",
     "only_if",
+    "program",
     "pytree",
     "seldom",
     "select",

@@ -14,9 +14,9 @@ from jaxmdp.adaptive.nonparametric import psrl, q_learning, rbmle, ucrl2
 from jaxmdp.exact import optimal_cost
 from jaxmdp.models import Family
 from jaxmdp.runner import Agent, Progress, Run, simulate
-from jaxmdp.runner.driver import part_of
 from jaxmdp.runner.rollout import Checkpoints
 from jaxmdp.runner.sweeps import combinations
+from jaxmdp.runner.waves import check_room, part_of
 
 Factory = Callable[..., Agent]
 
@@ -65,7 +65,9 @@ def compare(
     seeds: int,
     epsilon: float | None = None,
     settings: Mapping[str, Any] | None = None,
-    checkpoints: Checkpoints = 100,
+    checkpoints: Checkpoints | None = None,
+    keep_state: bool = True,
+    tile: int | None = None,
     progress: Progress = None,
 ) -> Comparison:
     """Run controllers on `family(theta)` without telling them θ. This is `jaxmdp control`.
@@ -77,7 +79,7 @@ def compare(
             span of J*.
         settings: keyword arguments, each passed to the controllers that take it. A list gives
             a run for each of its values, so give a `grid` per axis as a tuple.
-        key, steps, seeds, checkpoints, progress: as for `simulate`.
+        key, steps, seeds, checkpoints, keep_state, tile, progress: as for `simulate`.
     """
     factories, settings = _factories(controllers), dict(settings or {})
     steps, seeds = check_count("steps", steps), check_count("seeds", seeds)
@@ -85,6 +87,9 @@ def compare(
         check_range("epsilon", epsilon, 0, np.inf, "()")
     check_settings(settings, *factories.values(), without=("cells", "epsilon"))
     truth = family(theta)
+    # Before the agents are built, which takes a while.
+    least = 3 * (3 + family.num_parameters) * truth.probability.dtype.itemsize
+    check_room(f"the results of {seeds:,} seeds", seeds * len(factories) * least)
 
     settings |= {} if epsilon is None else {"epsilon": epsilon}
     agents = {
@@ -101,6 +106,8 @@ def compare(
             seeds,
             checkpoints=checkpoints,
             record=_estimate,
+            keep_state=keep_state,
+            tile=tile,
             progress=part_of(progress, index, len(agents)),
         )
         for index, (name, agent) in enumerate(agents.items())

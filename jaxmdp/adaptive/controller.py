@@ -139,6 +139,10 @@ class Controller:
 
         return jax.lax.fori_loop(0, _WARM_CLIMBS, catch_up, state)
 
+    def compact(self, state: ControllerState) -> ControllerState:
+        """The state without its scores and candidates, which follow from its counts."""
+        return replace(state, scores=None, candidates=None)
+
     def unexplained(self, state: ControllerState) -> Array:
         """How many transitions are impossible even at the grid point that explains the most."""
         counts = np.reshape(state.counts, (*np.shape(state.steps), -1))

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, check_count, check_range
+from jaxmdp._base import Array, check_count, check_range, program
 from jaxmdp.adaptive.bias import Bias
 from jaxmdp.adaptive.cells import Partition, partition_of
 from jaxmdp.adaptive.controller import Controller
@@ -172,4 +172,6 @@ def _build(
     return Controller(likelihood, table, policies, bias, refiner, None, growth, period)
 
 
-_locate_all = jax.jit(jax.vmap(Partition.locate, (None, 0)))
+@program()
+def _locate_all(cells: Partition, thetas: Array) -> Array:
+    return jax.vmap(cells.locate)(thetas)

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, as_float, check_range, first_index
+from jaxmdp._base import Array, as_float, check_range, first_index, program
 from jaxmdp.adaptive import goodness, region
 from jaxmdp.adaptive.controllers import MAX_PARAMETERS
 from jaxmdp.adaptive.hidden_costs import check_seen
@@ -199,12 +199,12 @@ def _outcome_costs(mdp: Process) -> Array:
     return mdp.canonical().merged().cost
 
 
-@jax.jit
+@program()
 def _information(likelihood: Likelihood, theta: Array, tally: Tally) -> Array:
     return likelihood.curvature(theta, tally, expected=True)
 
 
-@jax.jit
+@program()
 def _costs(family: Family, thetas: Array, policy: Array, habits: Array) -> Array:
     policies = jnp.stack([jax.nn.one_hot(policy, habits.shape[1], dtype=habits.dtype), habits])
     return jax.lax.map(

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, check_count, map_in_batches, pytree, take
-from jaxmdp.adaptive.likelihood import IMPOSSIBLE, Likelihood
+from jaxmdp._base import Array, check_count, map_in_batches, program, pytree, take
+from jaxmdp.adaptive.likelihood import IMPOSSIBLE, Likelihood, Prediction
 from jaxmdp.adaptive.tally import Tally
 from jaxmdp.models import Family
 
@@ -88,7 +88,9 @@ class Grid:
         )
 
 
-_predict = jax.jit(jax.vmap(Likelihood.predict, (None, 0)))
+@program()
+def _predict(likelihood: Likelihood, thetas: Array) -> Prediction:
+    return jax.vmap(likelihood.predict)(thetas)
 
 
 def grid_shape(family: Family, grid: int | Sequence[int] | None) -> tuple[int, ...] | None:

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, matmul
+from jaxmdp._base import Array, matmul, program
 from jaxmdp.adaptive.grid import Grid
 from jaxmdp.adaptive.landscape import Landscape
 from jaxmdp.adaptive.likelihood import costs
@@ -90,12 +90,12 @@ def _check_directions(landscape: Landscape) -> None:
                 )
 
 
-@jax.jit
+@program()
 def _slopes(family: Family, theta: Array) -> Array:
     return jax.jacfwd(lambda at: _expected_costs(family(at)))(theta)
 
 
-@jax.jit
+@program()
 def _cost_slope(family: Family, theta: Array, policy: Array) -> Array:
     share = stationary_distribution(family(theta), policy=policy)
     return matmul(share, follow(policy, _slopes(family, theta)))

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.scipy.ndimage import map_coordinates
 
-from jaxmdp._base import Array, matmul, pytree, take
+from jaxmdp._base import Array, matmul, program, pytree, take
 from jaxmdp.adaptive.ascent import ascend, box, covariance
 from jaxmdp.adaptive.cells import Partition
 from jaxmdp.adaptive.grid import Grid, grid_shape
@@ -237,7 +237,7 @@ def _draw(
     return jnp.clip(lower + width * (1 - abs(place % 2 - 1)), lower, upper)
 
 
-@jax.jit
+@program()
 def _misfit(likelihood: Likelihood, thetas: Array, offset: Array) -> Array:
     """About what a step loses of log-likelihood, at an `offset` from the true θ."""
     once = likelihood.empty()

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array
+from jaxmdp._base import Array, program
 from jaxmdp.adaptive.ascent import ascend, box
 from jaxmdp.adaptive.likelihood import Likelihood
 from jaxmdp.adaptive.tally import Tally
@@ -14,7 +14,7 @@ _ITERATIONS, _HALVINGS, _PROFILE_ITERATIONS = 40, 24, 4
 _DAMPING = 1e-2
 
 
-@jax.jit
+@program()
 def scores(likelihood: Likelihood, tally: Tally, thetas: Array) -> Array:
     """The log-likelihood at each θ, up to a constant."""
     batch = int(np.clip(2**20 // np.prod(likelihood.shape), 1, len(thetas)))
@@ -23,7 +23,7 @@ def scores(likelihood: Likelihood, tally: Tally, thetas: Array) -> Array:
     )
 
 
-@jax.jit
+@program()
 def summits(likelihood: Likelihood, tally: Tally, points: Array) -> tuple[Array, Array]:
     """Local maxima and their scores, climbed to from the best of the `points` and from others."""
     best = jnp.argsort(-scores(likelihood, tally, points))[:_BEST_STARTS]
@@ -31,7 +31,7 @@ def summits(likelihood: Likelihood, tally: Tally, points: Array) -> tuple[Array,
     return jax.lax.map(lambda start: _climb(likelihood, tally, start, _ITERATIONS), starts)
 
 
-@jax.jit
+@program()
 def edges(likelihood: Likelihood, tally: Tally, inside: Array, floor: Array) -> Array:
     """`[2, D, D]`: the θ that are lowest and highest in each parameter with a score above `floor`.
 

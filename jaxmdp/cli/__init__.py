@@ -1,37 +1,51 @@
-"""The `jaxmdp` command."""
+"""The `jaxmdp` command. A command's module, and JAX with it, is loaded only when it is run."""
 
-import os
+import importlib
+from typing import Any
 
-import jax
 import typer
+from typer.core import TyperGroup
 
-from jaxmdp.cli.control import control
-from jaxmdp.cli.fit import fit
-from jaxmdp.cli.info import info
-from jaxmdp.cli.learn import learn
-from jaxmdp.cli.psr import psr
-from jaxmdp.cli.sensitivity import sensitivity
-from jaxmdp.cli.solve import solve
+from jaxmdp.cli.machine import configure
+
+COMMANDS = {
+    "control": "Control a family's MDP while learning its parameter.",
+    "fit": "Estimate a family's parameter from a log of states.",
+    "learn": "Learn a model from a log of observations, and plan in it.",
+    "psr": "Learn a model from random actions, and plan in it.",
+    "solve": "Plan on a known MDP or POMDP.",
+    "sensitivity": "Show how the optimal cost and policy move with the parameter.",
+    "info": "Show a model's sizes and names.",
+}
+_PLAIN: dict[str, Any] = {
+    "add_completion": False,
+    "pretty_exceptions_enable": False,
+    "rich_markup_mode": None,
+}
+
+
+class _Lazy(TyperGroup):
+    def resolve_command(self, context: Any, words: list[str]) -> Any:
+        name, command, rest = super().resolve_command(context, words)
+        if name in COMMANDS:
+            if context.obj is not None:
+                context.obj()
+            single = typer.Typer(**_PLAIN)
+            module = importlib.import_module(f"jaxmdp.cli.{name}")
+            single.command(name, help=COMMANDS[name])(getattr(module, name))
+            command = typer.main.get_command(single)
+        return name, command, rest
+
 
 app = typer.Typer(
+    cls=_Lazy,
     help="Control finite Markov processes that you do not fully know.",
     no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+    **_PLAIN,
 )
-for command in (control, fit, learn, psr, solve, sensitivity, info):
-    app.command()(command)
-
-
-def configure() -> None:
-    """Use float64, and a CPU device for each core. Call it before any JAX operation."""
-    jax.config.update("jax_enable_x64", True)
-    if "JAX_NUM_CPU_DEVICES" not in os.environ:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        jax.config.update("jax_num_cpu_devices", cores or 1)
+for _name, _summary in COMMANDS.items():
+    app.command(_name, help=_summary)(lambda: None)
 
 
 def main() -> None:
-    configure()
-    app(prog_name="jaxmdp")
+    app(prog_name="jaxmdp", obj=configure)

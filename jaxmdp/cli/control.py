@@ -40,6 +40,10 @@ def control(
     ] = None,
     seeds: inputs.Seeds = 256,
     steps: Annotated[int, inputs.count_option("The length of each run.")] = 10_000,
+    tile: Annotated[
+        int | None,
+        inputs.count_option("Step this many seeds together, for the same digits on any devices."),
+    ] = None,
     key: inputs.Key = 0,
     out: inputs.Out = None,
     as_json: inputs.Json = False,
@@ -53,19 +57,22 @@ def control(
             "seeds": seeds,
             "epsilon": epsilon,
             "settings": settings,
+            "tile": tile,
         }
         request = {
             "family": family,
             "theta": true_theta,
             "controllers": names,
             "key": key,
+            "checksums": outputs.checksums(family, *names),
             **options,
         }
         models = inputs.load_family(family)
         factories = {name: inputs.load_function("controller", name, CONTROLLERS) for name in names}
-        outputs.claim(out, request)
-        with report.progress_bar(family) as progress:
-            comparison = compare(key, models, true_theta, factories, progress=progress, **options)
+        with outputs.checkpointing(out, request), report.progress_bar(family) as progress:
+            comparison = compare(
+                key, models, true_theta, factories, keep_state=False, progress=progress, **options
+            )
         if not as_json:
             _print(comparison, steps, f"{family}, {seeds:,} seeds of {steps:,} steps")
         outputs.publish(

@@ -52,7 +52,7 @@ def fit(
         steps = read_log(log, models, labels=labels, first=first, columns=columns)
         request = {"command": "fit", "family": family, "log": str(log), "confidence": confidence}
         request |= {"states": states, "actions": actions, "first": first, "columns": columns}
-        request["checksum"] = outputs.checksum(log)
+        request["checksums"] = outputs.checksums(family, str(log))
         outputs.claim(out, request)
         found = adaptive.fit(models, steps, confidence=confidence)
         if not as_json:

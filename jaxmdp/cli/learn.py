@@ -63,14 +63,14 @@ def learn(
         request = {
             "command": "learn",
             "log": str(log),
-            "checksum": outputs.checksum(log),
+            "checksums": outputs.checksums(str(log)),
             "key": key,
         }
         request |= {"observed": observed, "actions": actions, "columns": columns, **options}
-        outputs.claim(out, request)
-        with report.progress_bar(str(log)):
+        with outputs.checkpointing(out, request), report.progress_bar(str(log)):
             found = learn_policy(key, steps, study=out is not None, **options)
         if out is not None:
+            outputs.claim(out, request)
             io.save(out / _SAVED, found)
         if not as_json:
             _print(found, f"{log}: {len(steps):,} steps, {learner} and {planner}", out)
@@ -86,6 +86,7 @@ def _results(found: LearnedPolicy) -> dict[str, Any]:
         "rank",
         "predicted_reward",
         "logged_reward",
+        "reward_error",
         "held_out",
         "memoryless",
         "episodic",
@@ -105,7 +106,7 @@ def _print(found: LearnedPolicy, title: str, out: Path | None) -> None:
         ),
         (
             "predicted reward per step",
-            f"{found.predicted_reward:.4g}",
+            f"{found.predicted_reward:.4g} ± {2 * found.reward_error:.2g}",
             f"{found.logged_reward:.4g} in the log",
         ),
     ]

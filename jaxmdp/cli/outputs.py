@@ -2,15 +2,20 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import jax
 import typer
 
+from jaxmdp import io
+from jaxmdp.io.atomic import replacing
+
 FORMAT_VERSION = 1
-_RESULTS = "results.json"
+_RESULTS, _CHECKPOINTS, _REQUEST = "results.json", "jaxmdp-checkpoints", "request.json"
 
 
 @contextmanager
@@ -28,20 +33,41 @@ def errors_as_messages(as_json: bool) -> Iterator[None]:
 
 
 def claim(out: Path | None, request: dict[str, Any]) -> None:
-    """Make `out` before any work is done, unless it holds the results of another request."""
+    """Make `out` before any work is done, unless it holds the work of another request."""
     if out is None:
         return
     out.mkdir(parents=True, exist_ok=True)
-    if (path := out / _RESULTS).exists():
-        try:
-            earlier = json.loads(path.read_bytes())["request"]
-        except (ValueError, KeyError, TypeError):
-            earlier = None
-        if earlier != json.loads(json.dumps(request)):
-            raise ValueError(f"{path} holds other results; give --out another folder")
+    for path in (out / _RESULTS, out / _CHECKPOINTS / _REQUEST):
+        if path.exists():
+            try:
+                earlier = json.loads(path.read_bytes())["request"]
+            except (ValueError, KeyError, TypeError):
+                earlier = None
+            if earlier != json.loads(json.dumps(request)):
+                raise ValueError(f"{path} holds other results; give --out another folder")
 
 
-def checksum(path: Path) -> str:
+def checkpointing(out: Path | None, request: dict[str, Any]) -> AbstractContextManager[None]:
+    """`claim` the folder, and keep checkpoints in it until the results are published."""
+    claim(out, request)
+    if out is None:
+        return nullcontext()
+
+    def stake() -> None:
+        claim(out, request)
+        if not (out / _CHECKPOINTS / _REQUEST).exists():
+            _write(out / _CHECKPOINTS / _REQUEST, _document({"request": request}, "running"))
+
+    return io.resumable(out / _CHECKPOINTS, before_saving=stake)
+
+
+def checksums(*names: str) -> dict[str, str]:
+    """Of those `names` that are files, or functions in files."""
+    paths = (name.rpartition(":")[0] if ".py:" in name else name for name in names)
+    return {path: _checksum(Path(path)) for path in paths if Path(path).is_file()}
+
+
+def _checksum(path: Path) -> str:
     """So that a request names a file's contents, and not only its place."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -54,15 +80,21 @@ def publish(
     figures: dict[str, Any] | None = None,
 ) -> None:
     """Print `results` if JSON was asked for, and save them with the `figures` under `out`."""
-    text = _document(results, "ok")
-    if out is not None:
-        partial = out / f"{_RESULTS}.partial"
-        partial.write_text(text + "\n", "utf-8")
-        partial.replace(out / _RESULTS)
+    text = _document(results, "ok") if as_json or out else ""
+    if out is not None and jax.process_index() == 0:
+        claim(out, results["request"])
         for name, axes in (figures or {}).items():
-            axes.figure.savefig(out / f"{name}.png")
+            with replacing(out / f"{name}.png") as file:
+                axes.figure.savefig(file, format="png")
+        _write(out / _RESULTS, text)
+        shutil.rmtree(out / _CHECKPOINTS, ignore_errors=True)
     if as_json:
         typer.echo(text)
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as file:
+        file.write(text.encode() + b"\n")
 
 
 def _document(results: dict[str, Any], status: str) -> str:

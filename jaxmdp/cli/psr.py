@@ -52,12 +52,17 @@ def psr(
             "settings": settings,
         }
         request, file = (
-            {"model": model, "goals": goal, "key": key, **options},
+            {
+                "model": model,
+                "goals": goal,
+                "key": key,
+                "checksums": outputs.checksums(model),
+                **options,
+            },
             inputs.load_model(model),
         )
         system = _with_goals(file, goal) if goal else file.model
-        outputs.claim(out, request)
-        with report.progress_bar(model) as progress:
+        with outputs.checkpointing(out, request), report.progress_bar(model) as progress:
             plan = learn_and_plan(
                 key,
                 system,

@@ -24,7 +24,13 @@ def sensitivity(
     """Show how the optimal cost and policy move with the parameter."""
     with outputs.errors_as_messages(as_json), inputs.blaming(family):
         point, models = inputs.parse_theta(theta), inputs.load_family(family)
-        request = {"command": "sensitivity", "family": family, "theta": point, "discount": discount}
+        request: dict[str, Any] = {
+            "command": "sensitivity",
+            "family": family,
+            "theta": point,
+            "discount": discount,
+        }
+        request["checksums"] = outputs.checksums(family)
         outputs.claim(out, request)
         with report.progress_bar(family):
             analysis = analyse(models, point, discount=discount)

@@ -12,7 +12,7 @@ from jaxmdp._base import check_range
 from jaxmdp.cli import inputs, outputs
 from jaxmdp.io import ModelFile
 from jaxmdp.models import Process
-from jaxmdp.psr.point_based import TIME_LIMIT
+from jaxmdp.psr.solving import TIME_LIMIT
 
 _STATES_SHOWN = 20
 
@@ -42,7 +42,8 @@ def solve(
             if file.discount in (None, 1):
                 raise ValueError(f"{model} gives no discount under 1; pass --discount or --average")
             discount = file.discount
-        request = {"command": "solve", "model": model, "discount": discount}
+        request: dict[str, Any] = {"command": "solve", "model": model, "discount": discount}
+        request["checksums"] = outputs.checksums(model)
         what = f"{model}, {'average' if average else f'discount {discount:g}'}"
         if isinstance(file.model, Process):
             outputs.claim(out, request)
@@ -68,6 +69,7 @@ def _bounds(solution: psr.POMDPSolution, file: ModelFile) -> dict[str, Any]:
         "value": sign * solution.value + 0,
         "bound": sign * solution.upper + 0,
         "converged": solution.converged,
+        "graph_closed": solution.closed,
         "vectors": len(controller.action),
         "start_node": controller.start,
         "first_action": file.labels.actions[controller.action[controller.start]],
@@ -90,6 +92,8 @@ def _print_bounds(results: dict[str, Any], what: str, out: Path | None) -> None:
     ]
     verdict = "converged" if results["converged"] else "the bounds have not met; see --time-limit"
     report.print_table(f"{what}: {verdict}", ("from the start", ""), rows)
+    if not results["graph_closed"]:
+        typer.echo("The policy graph may earn less than this; act by the vectors.")
     typer.echo(
         f"The .alpha and .pg files are in {out}."
         if out

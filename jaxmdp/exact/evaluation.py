@@ -1,10 +1,9 @@
 """The long-run behaviour of a chain or of a fixed policy."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, is_concrete, matmul, pytree
+from jaxmdp._base import Array, is_concrete, matmul, program, pytree
 from jaxmdp.exact import methods
 from jaxmdp.exact.derivatives import limit_and_deviation
 from jaxmdp.exact.policies import as_array, checked_policy, under_policy
@@ -74,14 +73,14 @@ def average_cost(mdp: Process, policy: Array) -> Array:
     return from_start(mdp, evaluate(mdp, policy).gain)
 
 
-@jax.jit
+@program()
 def from_start(mdp: Process, gain: Array) -> Array:
     """The mean of a per-state `gain` under the start distribution."""
     start = start_distribution(mdp.start, mdp.num_states, gain.dtype)
     return gain[0] + matmul(start, gain - gain[0])
 
 
-@jax.jit
+@program()
 def _stationary_distribution(mdp: Process, policy: Array) -> Array:
     followed = under_policy(mdp, policy)
     start = start_distribution(mdp.start, mdp.num_states, followed.cost.dtype)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, as_float
+from jaxmdp._base import Array, as_float, program
 from jaxmdp.exact import search
 from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import centred, under_policy
@@ -54,13 +54,13 @@ def _values(mdp: Process, policy: Array, ending: Array | None) -> tuple[Array, A
 _compiled_values = jax.jit(_values)
 
 
-@jax.jit
+@program()
 def _if_converged(found: Solution) -> tuple[Array, Array]:
     poison = jnp.where(found.converged, 1, jnp.nan)
     return found.gain * poison, found.bias * poison
 
 
-@jax.jit
+@program()
 def _dense(problem: Problem) -> Solution:
     """Discounting by γ is ending with probability 1 - γ at each step.
 

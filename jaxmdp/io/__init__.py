@@ -1,8 +1,24 @@
 """Reading models and logs from files, and saving what is learned."""
 
-from jaxmdp.io.logs import read_log
-from jaxmdp.io.pomdp import ModelFile, read_pomdp
-from jaxmdp.io.saved import load, save
-from jaxmdp.io.solutions import write_alpha, write_pg
+from typing import TYPE_CHECKING
 
-__all__ = ["ModelFile", "load", "read_log", "read_pomdp", "save", "write_alpha", "write_pg"]
+from jaxmdp._lazy import lazily
+
+if TYPE_CHECKING:
+    from jaxmdp.io.logs import read_log
+    from jaxmdp.io.pomdp import ModelFile, read_pomdp
+    from jaxmdp.io.resuming import resumable
+    from jaxmdp.io.saved import load, save
+    from jaxmdp.io.solutions import write_alpha, write_pg
+
+__all__ = [
+    "ModelFile",
+    "load",
+    "read_log",
+    "read_pomdp",
+    "resumable",
+    "save",
+    "write_alpha",
+    "write_pg",
+]
+__getattr__ = lazily(__name__, "pomdp", "logs", "solutions", "saved", "resuming")

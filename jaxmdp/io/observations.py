@@ -10,6 +10,7 @@ from jaxmdp._base import check_choice
 from jaxmdp.io.table import Table
 from jaxmdp.models import Labels, Log
 
+END = "(end of episode)"
 _MOST_LABELS = 1024
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0)?")
 
@@ -25,7 +26,9 @@ def observation_log(table: Table, labels: Labels | None, observed: str | None) -
     first, acted = np.roll(last, 1), table.cells["action"] != ""
     lagged = observed == "before" and not paired
     # A row may hold only an episode's first observation or, if they come before actions, its last.
-    step = ~last if lagged else acted | ~(last if paired else first)
+    step = acted | ~(last if paired or lagged else first)
+    # What the last action of a single run led to is unknown; in an episode, it led to the end.
+    step[-1] &= "episode" in table.cells or not lagged
     if not step.any():
         table.fail("there is no step: that takes an action and the observation that it led to")
     table.require("action", step)
@@ -38,7 +41,8 @@ def observation_log(table: Table, labels: Labels | None, observed: str | None) -
     seen, observations = _coded(table, roles, labels.observations if labels else ())
     (action,), actions = _coded(table, ["action"], labels.actions if labels else ())
     if lagged:
-        seen = [seen[0], np.roll(seen[0], -1)]
+        seen = [seen[0], np.where(last, len(observations), np.roll(seen[0], -1))]
+        observations += (END,) * bool((last & step).any())
     elif len(seen) == 1:
         seen = [np.where(first, 0, np.roll(seen[0], 1)), seen[0]]
     elif (broken := step & ~first & (seen[0] != np.roll(seen[1], 1))).any():

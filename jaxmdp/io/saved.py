@@ -1,7 +1,6 @@
 """Saved files: a NumPy .npz archive of named arrays and a JSON header. No pickle."""
 
 import json
-import os
 import zipfile
 from dataclasses import asdict
 from os import PathLike
@@ -9,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array
+from jaxmdp.io.atomic import replacing
 from jaxmdp.io.records import flatten, rebuild
 from jaxmdp.models import Labels
 from jaxmdp.runner import Agent, Online
+from jaxmdp.runner.saving import like, plain
 
 FORMAT_VERSION = 1
 
@@ -28,7 +28,7 @@ def save(path: str | PathLike[str], value: Any) -> None:
     arrays: dict[str, Any] = {}
     header: dict[str, Any] = {"format_version": FORMAT_VERSION}
     if isinstance(value, Online):
-        arrays = {name: _plain(leaf) for name, leaf in _named(value.snapshot())}
+        arrays = {name: plain(leaf) for name, leaf in _named(value.snapshot())}
         header |= {
             "kind": "online",
             "agent": type(value.agent).__name__,
@@ -37,20 +37,10 @@ def save(path: str | PathLike[str], value: Any) -> None:
         }
     else:
         header |= {"kind": "record", "value": flatten(value, "value", arrays)}
-    partial = Path(f"{path}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            np.savez(
-                file,
-                allow_pickle=False,
-                header=json.dumps(header, default=np.generic.item),
-                **arrays,
-            )
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file:
+        np.savez(
+            file, allow_pickle=False, header=json.dumps(header, default=np.generic.item), **arrays
+        )
 
 
 def load(path: str | PathLike[str], agent: Agent | None = None) -> Any:
@@ -81,12 +71,12 @@ def _resumed(path: Any, header: dict[str, Any], arrays: dict[str, Array], agent:
         raise ValueError(f"{path} was saved from another agent: its kind, family or grid differs")
     online = Online(agent, labels)
     template = online.snapshot()
-    shapes = {name: _plain(leaf).shape for name, leaf in _named(template)}
+    shapes = {name: plain(leaf).shape for name, leaf in _named(template)}
     if differing := set(shapes.items()) ^ {(name, array.shape) for name, array in arrays.items()}:
         raise ValueError(
             f"{path} was saved from an agent with other settings: see {min(differing)[0]}"
         )
-    leaves = (_like(leaf, arrays[name]) for name, leaf in _named(template))
+    leaves = (like(leaf, arrays[name]) for name, leaf in _named(template))
     online.restore(jax.tree.unflatten(jax.tree.structure(template), leaves))
     return online
 
@@ -94,20 +84,6 @@ def _resumed(path: Any, header: dict[str, Any], arrays: dict[str, Array], agent:
 def _named(tree: Any) -> list[tuple[str, Array]]:
     paths = jax.tree.leaves_with_path(tree)
     return [(jax.tree_util.keystr(path, simple=True, separator="."), leaf) for path, leaf in paths]
-
-
-def _is_key(leaf: Array) -> bool:
-    return jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-
-def _plain(leaf: Array) -> np.ndarray:
-    return np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf)
-
-
-def _like(template: Array, saved: Array) -> Array:
-    if _is_key(template):
-        return jax.random.wrap_key_data(saved, impl=jax.random.key_impl(template))
-    return saved.astype(template.dtype)
 
 
 def _signature(agent: Agent) -> list[float]:

@@ -16,6 +16,7 @@ from jaxmdp._base import (
     first_index,
     is_concrete,
     map_in_batches,
+    program,
     pytree,
     static,
 )
@@ -247,7 +248,7 @@ def describe(theta: Array, digits: int = 6) -> str:
     return "[" + ", ".join(f"{value:.{digits}g}" for value in np.ravel(theta)) + "]"
 
 
-@jax.jit(static_argnums=(0, 1))
+@program("function", "slopes")
 def _map(
     function: Callable[..., Any], slopes: bool, family: Family, thetas: Array, *rows: Array
 ) -> Any:

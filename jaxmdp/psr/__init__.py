@@ -13,9 +13,10 @@ from jaxmdp.psr.likelihood import learn_likelihood
 from jaxmdp.psr.model import PSR
 from jaxmdp.psr.model_based import history_mdp, model_based
 from jaxmdp.psr.planning import Plan, learn_and_plan, plan
-from jaxmdp.psr.point_based import POMDPSolution, point_based, solve_pomdp
+from jaxmdp.psr.point_based import point_based
 from jaxmdp.psr.policies import VectorPolicy
 from jaxmdp.psr.q_learning import QLearning, cmac, q_learning
+from jaxmdp.psr.solving import POMDPSolution, solve_pomdp
 from jaxmdp.psr.spectral import learn_spectral
 from jaxmdp.psr.spelling import spell
 from jaxmdp.psr.state_history import learn_state_histories

@@ -12,6 +12,7 @@ from jaxmdp._base import (
     check_range,
     is_concrete,
     matmul,
+    program,
     pytree,
     select,
     take,
@@ -25,6 +26,7 @@ from jaxmdp.models._rows import (
     normalise,
 )
 from jaxmdp.runner import Transition
+from jaxmdp.runner.seeds import as_key
 
 _MOST_DENSE_STATES, _MOST_ENTRIES = 4096, 2**26
 _ALWAYS_DENSE = 256
@@ -54,7 +56,7 @@ class FiniteController:
     def random(cls, key: Array, pomdp: POMDP, nodes: int) -> "FiniteController":
         """A controller of random probabilities, for `improve_controller` to start from."""
         shapes = (nodes, pomdp.num_actions), (nodes, pomdp.num_observations, nodes), (nodes,)
-        keys = jax.random.split(key, 3)
+        keys = jax.random.split(as_key(key), 3)
         return cls(
             *(jax.nn.softmax(jax.random.normal(*pair)) for pair in zip(keys, shapes, strict=True))
         )
@@ -74,14 +76,6 @@ class FiniteController:
         key, draw = jax.random.split(state[1])
         node = _draw(draw, take(self.successor, state[0])[transition.next_observation])
         return jnp.where(transition.done, _draw(draw, jnp.asarray(self.start)), node), key
-
-    def trimmed(self) -> "FiniteController":
-        """A concrete controller of indices, less the nodes that its start cannot reach."""
-        nodes, known = np.atleast_1d(self.start), 0
-        while len(nodes) > known:
-            nodes, known = np.union1d(nodes, self.successor[nodes]), len(nodes)
-        renamed = (np.searchsorted(nodes, old) for old in (self.successor[nodes], self.start))
-        return FiniteController(self.action[nodes], *renamed)
 
     def tables(self, pomdp: POMDP) -> list[tuple[str, Array, tuple[int, ...]]]:
         """Each field's name and value, and its shape as probabilities."""
@@ -140,7 +134,7 @@ def evaluate_controller(
     return _evaluate(pomdp, controller, discount)
 
 
-@jax.jit
+@program()
 def _evaluate(pomdp: POMDP, controller: FiniteController, discount: Array | None) -> Array:
     size = len(controller.action) * pomdp.num_states
     sparse = controller.action.ndim == 1 and controller.successor.ndim == 2 and size > _ALWAYS_DENSE
@@ -171,7 +165,11 @@ def _product_chain(pomdp: POMDP, controller: FiniteController) -> Process:
         "na,sat,tao,nom->nsmt", action, moves, pomdp.observation, successor, precision="highest"
     )
     cost = -matmul(action, pomdp.reward.T).reshape(-1, 1)
-    return MDP(chain.reshape(len(cost), 1, -1), cost, start=(start[:, None] * pomdp.start).ravel())
+    return MDP(
+        chain.reshape(len(cost), 1, -1),
+        cost,
+        start=(start[:, None] * jnp.asarray(pomdp.start)).ravel(),
+    )
 
 
 def _in_half_steps(pomdp: POMDP, controller: FiniteController) -> Process:
@@ -192,7 +190,7 @@ def _in_half_steps(pomdp: POMDP, controller: FiniteController) -> Process:
         )
 
     start = controller.start if controller.start.ndim else jax.nn.one_hot(controller.start, nodes)
-    start = (start.astype(moves.dtype)[:, None] * pomdp.start).ravel()
+    start = (start.astype(moves.dtype)[:, None] * jnp.asarray(pomdp.start)).ravel()
     cost = jnp.pad(-pomdp.reward.T[controller.action].ravel(), (0, size))[:, None]
     successor = stacked(size + first + arrived, switched).astype(jnp.int32)
     return SparseMDP(successor, stacked(moves, seen), cost, start=jnp.pad(start, (0, size)))

@@ -12,10 +12,16 @@ from jaxmdp.psr.learned import Learned
 # A mean of fewer steps than this is a guess.
 _FEW = 20
 _SHOWN = 5
+_CLEARLY_WORSE = 0.01
+# A log must have been long enough to show this many more states, had there been any.
+_UNSEEN_STATES = 3
 
 
-def doubts(log: Log, learned: Learned, run: Forecast) -> Iterator[str]:
-    """Reasons to doubt the policy that made `run` in the model of `log`."""
+def doubts(log: Log, learned: Learned, run: Forecast, lead: float) -> Iterator[str]:
+    """Reasons to doubt the policy that made `run` in the model of `log`.
+
+    `lead` is that of the model over a memoryless one, in log-likelihood per held-out step.
+    """
     (before, action, _), (observations, actions) = log.indices(), log.sizes()
     action_names = log.labels.actions if log.labels else range(actions)
     names = log.labels.observations or log.labels.states if log.labels else range(observations)
@@ -35,18 +41,23 @@ def doubts(log: Log, learned: Learned, run: Forecast) -> Iterator[str]:
     if len(np.unique(before[fresh][1:])) > 1:
         yield "episodes begin with different observations, which the model does not use"
 
-    needed = _FEW * learned.psr.alphabet.size * int(learned.rank)
+    needed = _FEW * learned.psr.alphabet.size * (int(learned.rank) + _UNSEEN_STATES)
     guessing = _share_of_guesses(learned, run)
-    if len(log) < needed:
+    if (following := int((~fresh).sum())) < needed:
         yield (
             f"the log is too thin to plan on: a model of its events at rank {learned.rank} "
-            f"needs about {needed:,} steps, and it has {len(log):,}"
+            f"needs about {needed:,} steps that follow another, and it has {following:,}"
         )
     elif guessing > 0.05:
         yield (
             f"the log is too thin to plan on: on {guessing:.0%} of its steps, the policy takes an "
             f"action that the log tried fewer than {_FEW} times in such a state"
         )
+    elif lead < -_CLEARLY_WORSE:
+        yield "the log is too thin to plan on: its model predicts worse than one with no memory"
+    gain = run.reward.mean(dtype=float) + np.asarray(log.cost).mean()
+    if 0 < gain < 3 * reward_error(log, learned, run):
+        yield "the policy's predicted gain over the log is within the noise of the rewards"
     if not learned.converged:
         yield "the rank was still growing; raise max_rank"
 
@@ -65,12 +76,26 @@ def _listed(texts: Any) -> str:
     return ", ".join(texts[:_SHOWN]) + f" and {len(texts) - _SHOWN} more" * (len(texts) > _SHOWN)
 
 
+def reward_error(log: Log, learned: Learned, run: Forecast) -> float:
+    """The standard error that noisy rewards leave in the mean reward of `run`."""
+    variance = 0.0
+    for action, vectors, inverse in _by_action(learned, run):
+        share = vectors.sum(0) / len(run.action)
+        variance += (
+            share @ inverse @ share * np.var(np.asarray(log.cost)[np.asarray(log.action) == action])
+        )
+    return float(np.sqrt(variance))
+
+
 def _share_of_guesses(learned: Learned, run: Forecast) -> float:
     """The steps whose leverage says that their outcome rests on few logged ones."""
-    assert learned.evidence is not None
-    guesses = 0
-    for action, evidence in enumerate(np.asarray(learned.evidence, float)):
-        vectors = run.vector[run.action == action]
-        inverse = np.linalg.inv(evidence + np.eye(len(evidence)))
-        guesses += (((vectors @ inverse) * vectors).sum(1) > 1 / _FEW).sum()
-    return guesses / len(run.action)
+    leverages = [((v @ inverse) * v).sum(1) for _, v, inverse in _by_action(learned, run)]
+    return float(np.mean(np.concatenate(leverages) > 1 / _FEW))
+
+
+def _by_action(learned: Learned, run: Forecast) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Each action of `run`, the states it is taken in, and the inverse of its evidence."""
+    evidence = np.asarray(learned.evidence, float)
+    for action in np.unique(run.action):
+        inverse = np.linalg.inv(evidence[action] + np.eye(evidence.shape[1]))
+        yield action, run.vector[run.action == action], inverse

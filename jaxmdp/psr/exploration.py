@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, check_count, first_index, select
+from jaxmdp._base import Array, check_count, first_index, program, select
 from jaxmdp.psr.alphabet import Alphabet
 from jaxmdp.runner import Simulator, Transition
 from jaxmdp.runner.sampling import key_of, stream_of, words_at
@@ -56,7 +56,7 @@ def alphabet_of(runs: Transition, simulator: Simulator) -> Alphabet:
     return Alphabet.of(runs, simulator.num_actions, simulator.num_observations)
 
 
-@jax.jit(static_argnames="length")
+@program("length")
 def _walks(keys: Array, simulator: Simulator, length: int) -> Transition:
     """Walks that restart at every scale: short ones see past traps, and long ones reach far."""
     spans = 4 << jnp.arange(len(keys), dtype=jnp.int32)

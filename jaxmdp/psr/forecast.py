@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, pytree, take
+from jaxmdp._base import Array, program, pytree, take
 from jaxmdp.psr.model import PSR
 from jaxmdp.runner import Agent, Transition
 from jaxmdp.runner.sampling import key_of, stream_of, words_at
@@ -20,7 +20,7 @@ class Forecast:
     reward: Array
 
 
-@jax.jit(static_argnames="steps")
+@program("steps")
 def forecast(key: Array, psr: PSR, policy: Agent, steps: int) -> Forecast:
     """Run `policy` in `psr` for about `steps` in all."""
     simulator = psr.simulator()

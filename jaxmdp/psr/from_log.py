@@ -11,7 +11,7 @@ from jaxmdp._base import Array, check_choice, pytree
 from jaxmdp._base.settings import accepted
 from jaxmdp.models import Labels, Log
 from jaxmdp.psr.alphabet import Alphabet
-from jaxmdp.psr.coverage import doubts
+from jaxmdp.psr.coverage import doubts, reward_error
 from jaxmdp.psr.forecast import forecast
 from jaxmdp.psr.learned import Spectrum
 from jaxmdp.psr.learning import LEARNER, LEARNERS, learn
@@ -48,6 +48,7 @@ class LearnedPolicy:
         psr, policy: the model of the whole log, and the agent planned in it.
         labels: the log's names for the actions and observations.
         predicted_reward, logged_reward: per step, of the policy in the model and of the log.
+        reward_error: the standard error of `predicted_reward` from noisy rewards alone.
         held_out, memoryless: the log-likelihood per step of the log's last fifth, under a model
             of the rest, and under one that knows only the last observation and the action.
         episodic: whether the ends of episodes are events that the policy plans for.
@@ -61,6 +62,7 @@ class LearnedPolicy:
     labels: Labels | None
     predicted_reward: float
     logged_reward: float
+    reward_error: float
     held_out: float
     memoryless: float
     episodic: bool
@@ -112,10 +114,12 @@ def learn_policy(
     policies, learned = policies_for(planning_key, learned, planner, settings)
 
     whole, ordered = learned.seed(0), np.arange(len(steps), 0, -1)
-    runs = [forecast(forecast_key, whole.psr, policy, _FORECAST_STEPS) for policy in policies]
-    rewards = np.array([np.mean(run.reward, dtype=float) for run in jax.device_get(runs)])
+    runs = jax.device_get(
+        [forecast(forecast_key, whole.psr, one, _FORECAST_STEPS) for one in policies]
+    )
+    rewards = np.array([np.mean(run.reward, dtype=float) for run in runs])
     fits, errors = for_each_seed(_test, learned.psr, (trace, tested_from))
-    spectrum = whole.spectrum
+    spectrum, memoryless = whole.spectrum, _memoryless(trace, alphabet, tested_from)
     if study and spectrum is None:
         spectrum = learn(0, (_with_axis(trace), alphabet), "spectral").seed(0).spectrum
     return LearnedPolicy(
@@ -124,10 +128,11 @@ def learn_policy(
         log.labels,
         float(rewards[0]),
         0 - float(np.mean(np.asarray(log.cost))),
+        reward_error(log, whole, runs[0]),
         float(fits[1]),
-        _memoryless(trace, alphabet, tested_from),
+        memoryless,
         bool(alphabet.done.any()),
-        tuple(doubts(log, whole, jax.device_get(runs[0]))),
+        tuple(doubts(log, whole, runs[0], fits[1] - memoryless)),
         Curve(steps, errors[ordered], rewards[ordered]),
         spectrum,
     )

@@ -21,12 +21,13 @@ from jaxmdp.psr.spreading import for_each_seed
 from jaxmdp.psr.trace import Trace
 from jaxmdp.runner import Model, Simulator, Transition, as_simulator
 from jaxmdp.runner.seeds import as_key
+from jaxmdp.runner.waves import check_room
 
 # A pair is a trace for each seed, with their alphabet.
 Source: TypeAlias = Model | Log | tuple[Trace, Alphabet]
 
 LEARNER = "likelihood"
-_RUN_STEPS = 100_000
+_RUN_STEPS, _BYTES_A_STEP = 100_000, 80
 _ALPHABET_STEPS = 2**18
 
 
@@ -67,8 +68,9 @@ def _traces(key: Array, source: Source, seeds: int, samples: int | None) -> tupl
         source = _repeated(trace, seeds), alphabet
     if isinstance(source, tuple):
         return jax.tree.map(lambda leaf: leaf[:, :samples], source[0]), source[1]
-    simulator = as_simulator(source)
-    runs = for_each_seed(_run, _keys(key, seeds), simulator, steps=samples or _RUN_STEPS)
+    simulator, steps = as_simulator(source), samples or _RUN_STEPS
+    check_room(f"{seeds:,} runs of {steps:,} steps", seeds * steps * _BYTES_A_STEP)
+    runs = for_each_seed(_run, _keys(key, seeds), simulator, steps=steps)
     alphabet = alphabet_of(runs, simulator)
     return for_each_seed(Trace.of, runs, alphabet), alphabet
 

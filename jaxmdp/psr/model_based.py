@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, check_range
+from jaxmdp._base import Array, check_range, program
 from jaxmdp.exact import solve_discounted
 from jaxmdp.models import MDP
 from jaxmdp.psr.histories import StateHistories
@@ -36,6 +36,6 @@ def model_based(psr: PSR, histories: StateHistories, *, discount: Array = DISCOU
     )
 
 
-@jax.jit
+@program()
 def _optimal_policy(psr: PSR, histories: StateHistories, discount: Array) -> Array:
     return solve_discounted(history_mdp(psr, histories), discount).policy

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, check_count, check_leaves, pytree
+from jaxmdp._base import Array, check_count, check_leaves, program, pytree
 from jaxmdp.exact.solver import Solution, action_gaps, solve, solved_cost
 from jaxmdp.models import Process
 from jaxmdp.runner.contract import Agent
@@ -107,7 +107,7 @@ def world_of(mdp: Process) -> World:
     return World(as_simulator(mdp), *_optimum(mdp, solve(mdp)))
 
 
-@jax.jit
+@program()
 def _optimum(mdp: Process, solution: Solution) -> tuple[Array, Array]:
     return solved_cost(mdp, solution), action_gaps(mdp, solution)
 

@@ -24,14 +24,22 @@ class Layout:
     mesh: Mesh
 
     @classmethod
-    def of(cls, seeds: int, tile: int | None, cpu_tile: int) -> "Layout":
-        """By default, equal tiles of at most `cpu_tile` on a CPU, and one tile elsewhere."""
+    def of(cls, seeds: int, tile: int | None, cpu_tile: int, other_tile: int) -> "Layout":
+        """By default, equal tiles of at most `cpu_tile` on a CPU, and `other_tile` elsewhere."""
         devices = jax.local_devices()[: -(-seeds // (tile or 1))]
         per_device = -(-seeds // len(devices))
-        largest = tile or (cpu_tile if devices[0].platform == "cpu" else per_device)
+        largest = tile or (cpu_tile if devices[0].platform == "cpu" else other_tile)
         tiles = -(-per_device // largest)
         return cls(
             seeds, tile or -(-per_device // tiles), tiles, Mesh(np.array(devices), ("seeds",))
+        )
+
+    def wave(self, most_seeds: int) -> "Layout":
+        """The same tiles in equal waves, each with about `most_seeds` on a device, or fewer."""
+        waves = -(-self.tiles // max(1, most_seeds // self.tile))
+        tiles = -(-self.tiles // waves)
+        return Layout(
+            min(self.seeds, tiles * self.tile * self.mesh.size), self.tile, tiles, self.mesh
         )
 
     def indices(self) -> np.ndarray:

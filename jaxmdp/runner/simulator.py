@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, as_float, check_count, entry, pytree, select, static, take
+from jaxmdp._base import Array, as_float, check_count, entry, program, pytree, select, static, take
 from jaxmdp.models import POMDP, Process, SparseMDP
 from jaxmdp.models._rows import normalise, start_distribution
 from jaxmdp.runner.sampling import Sampler, random_words
@@ -126,7 +126,7 @@ class _Tables:
     successor: Array | None = None
 
 
-@jax.jit
+@program()
 def _from_mdp(mdp: Process) -> Simulator:
     mdp = mdp.canonical()
     usable = jnp.asarray(mdp.allowed) & mdp.is_finite()
@@ -136,7 +136,7 @@ def _from_mdp(mdp: Process) -> Simulator:
     return _tabular(tables, mdp.num_actions, mdp.num_states)
 
 
-@jax.jit
+@program()
 def _from_pomdp(pomdp: POMDP) -> Simulator:
     *rows, reward = as_float(pomdp.transition, pomdp.observation, pomdp.reward_by_outcome())
     transition, observation = map(normalise, rows)

@@ -11,10 +11,11 @@ import numpy as np
 from jaxmdp._base import Array, check_count
 from jaxmdp.models import Family
 from jaxmdp.runner.contract import Agent
-from jaxmdp.runner.driver import Progress, Slots, part_of, run_slots
+from jaxmdp.runner.driver import Request, Slots, default_checkpoints, run_slots
 from jaxmdp.runner.loop import period_of
 from jaxmdp.runner.rollout import Checkpoints, Record, Run, check_fit, schedule, world_of
 from jaxmdp.runner.simulator import as_simulator
+from jaxmdp.runner.waves import Progress, check_room, part_of
 
 
 def sweep(
@@ -27,7 +28,7 @@ def sweep(
     steps: int,
     seeds: int = 1,
     common: bool = True,
-    checkpoints: Checkpoints = 100,
+    checkpoints: Checkpoints | None = None,
     record: Record = None,
     progress: Progress = None,
 ) -> Run:
@@ -45,6 +46,9 @@ def sweep(
         key, steps, seeds, checkpoints, record, progress: as for `simulate`.
     """
     thetas, seeds = _checked(family, thetas), check_count("seeds", seeds)
+    count = len(thetas) * seeds * len(combinations(settings))
+    checkpoints = default_checkpoints(count) if checkpoints is None else checkpoints
+    check_room(f"the results of {count:,} runs", count * 64)
     agents = [make_agent(family, **setting) for setting in combinations(settings)]
     for agent in agents:
         check_fit(agent, as_simulator(family(thetas[0])))
@@ -53,7 +57,14 @@ def sweep(
     slots = Slots(seed if common else world * seeds + seed, world, None)
     stops = schedule(steps, checkpoints, int(np.lcm.reduce([period_of(agent) for agent in agents])))
     runs = [
-        run_slots(key, agent, worlds, slots, stops, record, None, part_of(progress, i, len(agents)))
+        run_slots(
+            key,
+            agent,
+            worlds,
+            slots,
+            Request(len(seed), stops, record),
+            part_of(progress, i, len(agents)),
+        )
         for i, agent in enumerate(agents)
     ]
     layouts = [

@@ -104,3 +104,14 @@ def test_numbers_stay_numbers_and_episodes_stay_apart(tmp_path):
 def test_faults_in_a_log_of_observations(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, text, None)
+
+
+def test_the_last_step_of_an_episode_keeps_its_reward(tmp_path):
+    text = "episode,observation,action,reward\n1,a,go,0\n1,b,go,5\n2,a,go,0\n2,b,,\n"
+    log = read(tmp_path, text, None, observed="before")
+    assert (log.cost.tolist(), log.done.tolist()) == ([0, -5, 0], [False, True, True])
+    assert [log.labels.observations[o] for o in log.next_observation] == [
+        "b",
+        "(end of episode)",
+        "b",
+    ]

@@ -66,6 +66,29 @@ def test_tiger_at_any_unit_and_its_policy_as_an_agent():
     assert len({jm.simulate(0, agent, TIGER, 2000).total_cost[0, -1] for agent in agents}) == 1
 
 
+@pytest.mark.parametrize("discount", [0.9, None])
+def test_the_controller_earns_the_value_where_moves_are_sure(discount):
+    """Beliefs that share a vector but not a support need edges of their own."""
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        moves, seen = (
+            np.eye(8)[rng.integers(8, size=(8, 3))],
+            np.eye(3)[rng.integers(3, size=(8, 3))],
+        )
+        pomdp = jm.POMDP(moves, seen, rng.random((8, 3)), np.full(8, 1 / 8))
+        solution = jm.psr.solve_pomdp(pomdp, discount, time_limit=np.inf, points=300)
+        earned = by_linear_equations(pomdp, solution.controller, discount or 1 - 1e-8)
+        assert solution.closed
+        assert solution.value == pytest.approx(earned * (1 if discount else 1e-8), abs=1e-4)
+
+
+def test_a_huge_penalty_does_not_blunt_the_search():
+    tables = (np.concatenate([t, t[:, :1]], 1) for t in (TIGER.transition, TIGER.observation))
+    pomdp = jm.POMDP(*tables, np.c_[TIGER.mean_reward(), [-1e12, -1e12]])
+    solution = jm.psr.solve_pomdp(pomdp, 0.95, time_limit=np.inf)
+    assert (solution.value, solution.upper) == pytest.approx((19.3714, 19.3714), abs=0.01)
+
+
 def test_the_average_reward_of_tiger():
     # Two growls in a row agree with a chance of 0.745, and are both right with one of 0.7225.
     listening, right = 2 / 0.745, 0.7225 / 0.745
@@ -91,6 +114,9 @@ def test_the_public_files_against_sarsop(corpus):
             rounding = 1e-5 * abs(low) + 1e-9
             assert low - max(0.01 * abs(low), 1e-3) <= found.value <= high + rounding, row["file"]
             assert found.upper >= low - rounding, row["file"]
+            if file.model.num_states <= 20 and row["converged"] == "yes":
+                earned = by_linear_equations(file.model, found.controller, float(row["discount"]))
+                assert earned == pytest.approx(found.value, rel=1e-3, abs=1e-6), row["file"]
 
 
 @pytest.mark.parametrize("nodes", [4, 100])
@@ -158,3 +184,12 @@ def test_the_state_histories_of_cheese_are_an_mdp_with_the_pomdps_value(float64)
     psr = jm.psr.from_pomdp(jm.zoo.cheese())
     mdp = jm.psr.history_mdp(psr, jm.psr.state_histories(psr, max_histories=32))
     assert -jm.solve_discounted(mdp, 0.95).value[0] == pytest.approx(3.4862, abs=1e-4)
+
+
+def test_the_plan_for_a_psr_does_not_hang_on_the_first_points_sampled():
+    psr = jm.psr.from_pomdp(jm.zoo.four_by_three())
+    policies = [jm.psr.point_based(key, psr, discount=0.95, points=100) for key in range(20)]
+    # Values are counted from the reward of a typical first step.
+    level = np.median(psr.reward @ psr.initial) / 0.05
+    values = [(policy.vectors @ psr.initial).max() + level for policy in policies]
+    np.testing.assert_allclose(values, 1.89, atol=0.02)

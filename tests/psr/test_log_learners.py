@@ -146,7 +146,17 @@ def test_a_policy_keeps_to_what_its_log_tried():
 
 
 def test_a_thin_log_is_called_thin():
-    found = jm.psr.learn_policy(0, logged(TIGER, [100]), "spectral")
+    found = jm.psr.learn_policy(0, logged(TIGER, [600]), "spectral")
     assert any("too thin to plan on" in warning for warning in found.warnings)
     with pytest.raises(ValueError, match="too thin to plan on: it has 5 steps"):
         jm.psr.learn_policy(0, logged(TIGER, [5]))
+
+
+def test_a_gain_that_is_only_noise_is_called_so():
+    rng = np.random.default_rng(0)
+    action = rng.integers(8, size=8000)
+    found = jm.psr.learn_policy(
+        0, jm.Log(0 * action, action, 0 * action, rng.normal(size=8000)), "spectral"
+    )
+    assert found.reward_error == pytest.approx(1000**-0.5, rel=0.1)
+    assert "within the noise" in found.warnings[-1]

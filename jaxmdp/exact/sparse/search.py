@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, is_concrete
+from jaxmdp._base import Array, is_concrete, program
 from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import under_policy
 from jaxmdp.exact.problem import Problem, Start, finish, prepare
@@ -30,7 +30,7 @@ def optimise(problem: Problem) -> Solution:
     return (found if settled else _carefully(problem, found))[0]
 
 
-@jax.jit
+@program()
 def _traced(problem: Problem) -> Solution:
     found, low = _search(jax.lax.stop_gradient(problem))
     return with_derivatives(under_policy(problem.mdp, found.policy), problem.ending, found, low)
@@ -43,14 +43,14 @@ def _search(problem: Problem) -> Found:
     return jax.lax.cond(settled, lambda _, found: found, _carefully, problem, found)
 
 
-@jax.jit
+@program()
 def _quickly(problem: Problem) -> tuple[Found, Array]:
     start = prepare(problem)
     found = sweeps.attempt(problem, start)
     return _finish(found, start, problem.ending), found.converged | ~start.valid
 
 
-@jax.jit
+@program()
 def _carefully(problem: Problem, guess: Found) -> Found:
     start = prepare(problem)
     policy = guess[0].policy if start.policy is None else start.policy

@@ -10,7 +10,7 @@ from dataclasses import replace
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, matmul, take
+from jaxmdp._base import Array, matmul, program, take
 from jaxmdp.psr.model import PSR
 
 _ANCHORS = 48
@@ -18,7 +18,7 @@ _WALKS, _DEPTH = 64, 48
 _MIXING_STEPS = 64
 
 
-@jax.jit
+@program()
 def anchored(key: Array, psr: PSR) -> tuple[PSR, Array]:
     """A model of hidden states that predicts nearly as `psr` does, and their prediction vectors."""
     # After an event that is hardly above the noise, the updated state is mostly noise.

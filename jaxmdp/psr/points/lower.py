@@ -21,7 +21,7 @@ class Lower:
         for _ in range(_BLIND_SWEEPS):
             last, vectors = vectors, self._back_up_blindly(vectors, action)
         self._keep_best(
-            np.vstack(list(map(self._with_the_rest, vectors[:, None], last[:, None]))), action
+            np.vstack(list(map(self.with_the_rest, vectors[:, None], last[:, None]))), action
         )
 
     def take_in(self, actions: np.ndarray, ends: np.ndarray) -> None:
@@ -46,22 +46,23 @@ class Lower:
         best, self.worth = beliefs.successors.best(self.vectors)
         action = beliefs.action_values(self.worth, self._discount).argmax(1)
         following = beliefs.successor[np.arange(len(action)), action]
-        first, plan = _distinct(action, best[following])
+        first, plan = distinct_plans(action, best[following])
         action, following = action[first], following[first]
-        backed_up = self._back_up(self.vectors, action, best[following])
+        backed_up = self.back_up(self.vectors, action, best[following])
         # The new plans close into a graph: a successor that is no point takes the plan of a point
         # that shared its old vector.
         heir = plan[np.where(beliefs.same < 0, self.witness[best], beliefs.same)]
         followed, successor = backed_up, heir[following]
         for _ in range(self._sweeps):
-            last, followed = followed, self._back_up(followed, action, successor)
-        followed = self._with_the_rest(followed, last, 0)
+            last, followed = followed, self.back_up(followed, action, successor)
+        followed = self.with_the_rest(followed, last, 0)
         self._keep_best(
             np.vstack([followed, backed_up, self.vectors]),
             np.concatenate([action, action, self.action]),
         )
 
-    def _back_up(self, vectors: np.ndarray, action: np.ndarray, choice: np.ndarray) -> np.ndarray:
+    def back_up(self, vectors: np.ndarray, action: np.ndarray, choice: np.ndarray) -> np.ndarray:
+        """The value of each `action`, if outcome o leads on to `vectors[choice[:, o]]`."""
         dynamics = self._beliefs.dynamics
         future = by_action(action, lambda one, own: dynamics.back(vectors, one, choice[own]))
         return dynamics.reward[action] + self._discount * future
@@ -71,7 +72,7 @@ class Lower:
         future = by_action(action, lambda one, own: dynamics.back_blindly(vectors[own], one))
         return dynamics.reward[action] + self._discount * future
 
-    def _with_the_rest(
+    def with_the_rest(
         self, vectors: np.ndarray, last: np.ndarray, least: float = -np.inf
     ) -> np.ndarray:
         """Add MacQueen's lower bound on what endless further sweeps would."""
@@ -87,7 +88,7 @@ class Lower:
         self.vectors, self.action = vectors[kept], action[kept]
 
 
-def _distinct(action: np.ndarray, choice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def distinct_plans(action: np.ndarray, choice: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One row for each different plan, and which of them each row has."""
     names = action + choice @ np.random.default_rng(0).integers(2**62, size=choice.shape[1])
     return np.unique(names, return_index=True, return_inverse=True)[1:]

@@ -29,7 +29,7 @@ class Search:
     ) -> None:
         self._deadline, self._discount = time.perf_counter() + seconds, discount
         self._random, self.beliefs = np.random.default_rng(seed), Beliefs(dynamics)
-        self._rounding = 1e-10 * abs(dynamics.reward).max() / (1 - discount)
+        self._rounding = 1e-10 * abs(dynamics.reward.max(0)).max() / (1 - discount)
         self._seconds = {"explore": 0.0, "lower": 0.0, "upper": 0.0}
         self._depth, self.upper = int(min(_DEEPEST, 2 + 2 / (1 - discount))), None
         if isinstance(dynamics, Known):
@@ -90,9 +90,8 @@ class Search:
 
     def _ran_away(self) -> bool:
         """Whether a value is far beyond any that rewards allow, as a noisy model's can be."""
-        return bool(
-            abs(self.lower.value).max() * (1 - self._discount) > 10 * abs(self.beliefs.reward).max()
-        )
+        most = abs(self.beliefs.dynamics.reward).sum(1).max() / (1 - self._discount)
+        return bool(self.lower.value.max() > 10 * most)
 
     def _has_time(self, **times: int) -> bool:
         needed = sum(count * self._seconds[step] for step, count in times.items())

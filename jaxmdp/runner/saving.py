@@ -1,0 +1,85 @@
+"""Where long runs keep their progress, if anywhere."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Protocol
+
+import jax
+import numpy as np
+
+from jaxmdp._base import Array
+
+
+class Keeper(Protocol):
+    """The callbacks that save and restore progress; `jaxmdp.io.resumable` has them for a folder."""
+
+    def due(self) -> bool:
+        """Whether it is time to `save`."""
+
+    def save(self, name: str, value: Any) -> None:
+        """Keep nested tuples of arrays and numbers, in place of those under `name`."""
+
+    def load(self, name: str) -> Any:
+        """What was last saved under `name`, or None."""
+
+
+_KEEPER: ContextVar[Keeper | None] = ContextVar("keeper", default=None)
+
+
+@contextmanager
+def keeping(keeper: Keeper) -> Iterator[None]:
+    """Make every run and learner inside this block report to `keeper`, however deep it is."""
+    token = _KEEPER.set(keeper)
+    try:
+        yield
+    finally:
+        _KEEPER.reset(token)
+
+
+class Entry:
+    """One computation's progress. It is named by all its `inputs`, so no other can take it up."""
+
+    def __init__(self, *inputs: Any) -> None:
+        self._keeper, digest = _KEEPER.get(), hashlib.sha256()
+        for path, leaf in jax.tree.leaves_with_path(inputs) if self._keeper else ():
+            array = plain(leaf)
+            digest.update(f"{path}{array.dtype}{array.shape}".encode() + array.tobytes())
+        self._name = digest.hexdigest()[:32]
+
+    def due(self) -> bool:
+        return self._keeper is not None and self._keeper.due()
+
+    def save(self, value: Any) -> None:
+        assert self._keeper is not None
+        self._keeper.save(self._name, value)
+
+    def load(self) -> Any:
+        return self._keeper and self._keeper.load(self._name)
+
+
+def is_key(leaf: Array) -> bool:
+    return hasattr(leaf, "dtype") and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def plain(leaf: Array) -> np.ndarray:
+    """A leaf as a NumPy array; a key as its data."""
+    return np.asarray(jax.random.key_data(leaf) if is_key(leaf) else leaf)
+
+
+def like(template: Array, array: Array) -> Array:
+    """The inverse of `plain`, for a leaf of the same type as `template`."""
+    if is_key(template):
+        return jax.random.wrap_key_data(array, impl=jax.random.key_impl(template))
+    return array.astype(template.dtype, copy=False)
+
+
+def plain_leaves(tree: Any) -> tuple[np.ndarray, ...]:
+    return tuple(map(plain, jax.tree.leaves(tree)))
+
+
+def tree_like(template: Any, arrays: tuple[np.ndarray, ...]) -> Any:
+    """The inverse of `plain_leaves`."""
+    leaves, structure = jax.tree.flatten(template)
+    return jax.tree.unflatten(structure, [like(*pair) for pair in zip(leaves, arrays, strict=True)])
