@@ -21,3 +21,9 @@ def corpus():
     if not (folder := os.environ.get("JAXMDP_CORPUS")):
         pytest.skip("JAXMDP_CORPUS is not set")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    """Commands that the tests start keep their programs apart from the user's."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))

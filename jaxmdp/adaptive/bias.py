@@ -37,7 +37,7 @@ class Bias:
         if exponent is not None:
             check_range("exponent", exponent, 0, 1, "()")
             exponent = jnp.float32(exponent)
-        return cls(np.float32(penalty), jnp.float32(scale), exponent, bool(concave))
+        return cls(np.float32(penalty), jnp.asarray(scale, jnp.float32), exponent, bool(concave))
 
     def weight(self, steps: Array) -> Array:
         # A power by exp and log, since XLA would not vectorise it.

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, check_range, flat_index, matmul, pytree, static, take
+from jaxmdp._base import Array, check_range, flat_index, matmul, program, pytree, static, take
 from jaxmdp.adaptive.tally import Tally
 from jaxmdp.models import Family, Process, SparseMDP
 from jaxmdp.models._rows import check_shape
@@ -59,7 +59,7 @@ class Likelihood:
     @classmethod
     def of(cls, family: Family) -> "Likelihood":
         thetas = family.survey()
-        mdp = family(thetas[-1]).canonical()
+        mdp = jax.device_get(_canonical_at(family, thetas[-1]))
         varies = family.changes(probabilities, thetas)
         varying = np.flatnonzero(varies).astype(np.int32)
         never = ~varies & (family.map(probabilities, thetas[:1])[0] == 0)
@@ -156,6 +156,11 @@ class Likelihood:
 
     def _counts(self, tally: Tally, prediction: Prediction) -> Array:
         return take(tally.counts.reshape(-1), self.varying).astype(prediction.probability.dtype)
+
+
+@program()
+def _canonical_at(family: Family, theta: Array) -> Process:
+    return family(theta).canonical()
 
 
 def logarithm(probability: Array) -> Array:

@@ -1,5 +1,6 @@
 """The `jaxmdp` command. A command's module, and JAX with it, is loaded only when it is run."""
 
+import gc
 import importlib
 from typing import Any
 
@@ -48,4 +49,9 @@ for _name, _summary in COMMANDS.items():
 
 
 def main() -> None:
-    app(prog_name="jaxmdp", obj=configure)
+    # Importing and tracing make many objects and little garbage.
+    gc.set_threshold(200_000, 50, 50)
+    try:
+        app(prog_name="jaxmdp", obj=configure)
+    finally:
+        gc.freeze()

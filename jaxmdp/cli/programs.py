@@ -35,7 +35,9 @@ class Store:
         files = sorted(Path(jaxmdp.__file__).parent.rglob("*.py"))
         sources = [(str(path), path.stat().st_mtime_ns, path.stat().st_size) for path in files]
         settings = sorted(
-            pair for pair in os.environ.items() if pair[0].startswith(("JAX_", "XLA_"))
+            pair
+            for pair in os.environ.items()
+            if pair[0].startswith(("JAX_", "XLA_")) and "LOG" not in pair[0]
         )
         self._setting = _digest(sources, settings, jax.__version__, sys.version, platform.node())
 

@@ -2,7 +2,7 @@
 
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, check_count, check_range
+from jaxmdp._base import Array, check_count, check_range, program
 from jaxmdp.exact.evaluation import from_start
 from jaxmdp.exact.methods import default_limit, optimise, stays_sparse
 from jaxmdp.exact.multichain import Solution
@@ -64,6 +64,7 @@ def optimal_cost(mdp: Process) -> Array:
     return solved_cost(mdp, solve(mdp))
 
 
+@program()
 def solved_cost(mdp: Process, solution: Solution) -> Array:
     """J* from a solution already at hand."""
     return from_start(mdp, solution.gain) * jnp.where(solution.converged, 1, jnp.nan)

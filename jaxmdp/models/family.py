@@ -167,7 +167,7 @@ class Family:
         return changed
 
     def _batch_size(self) -> int:
-        entries = np.prod(_outcomes.eval_shape(self, self.bounds()[0]).shape)
+        entries = int(_outcomes(self, self.bounds()[0]))
         return int(np.clip(_ENTRIES_PER_BATCH // entries, 1, 256))
 
     def check(self, thetas: np.ndarray | None = None) -> None:
@@ -258,9 +258,9 @@ def _map(
     return jax.vmap(jax.value_and_grad(at) if slopes else at)(thetas, *rows)
 
 
-@jax.jit
+@program()
 def _outcomes(family: Family, theta: Array) -> Array:
-    return family(theta).probability
+    return np.float32(np.size(family(theta).probability))
 
 
 def _pick(theta: Array, models: Process) -> Process:

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jaxmdp._base import Array
-from jaxmdp.adaptive import Comparison
-from jaxmdp.psr import Plan
 from jaxmdp.report.statistics import mean_interval
-from jaxmdp.sensitivity import Analysis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from jaxmdp.adaptive import Comparison
+    from jaxmdp.psr import Plan
+    from jaxmdp.sensitivity import Analysis
 
 
 def new_axes() -> Axes:
