@@ -2,6 +2,7 @@
 
 from jaxmdp._base.arrays import (
     add_at,
+    apart,
     as_float,
     bisect,
     entry,
@@ -20,6 +21,7 @@ __all__ = [
     "Array",
     "add_at",
     "any_in_batch",
+    "apart",
     "as_float",
     "bisect",
     "check_choice",

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxmdp._base.pytrees import Array
 
-_MOST_UNROLLED = 16
+_MOST_UNROLLED, _MOST_CHOSEN = 16, 24
 
 
 def take(table: Array, index: Array) -> Array:
@@ -32,7 +34,21 @@ def flat_index(shape: tuple[int, ...], *indices: Array) -> Array:
 
 def entry(table: Array, *indices: Array) -> Array:
     """`table[indices]`, in range, as one flat lookup. An axis of length 1 broadcasts."""
-    return take(table.reshape(-1), flat_index(table.shape, *indices))
+    return _look_up(table.reshape(-1), flat_index(table.shape, *indices))
+
+
+def _look_up(vector: Array, index: Array) -> Array:
+    """`take` from a vector. In a short one it chooses bit by bit, which XLA can vectorise."""
+    if len(vector) > _MOST_CHOSEN:
+        return take(vector, index)
+    choices, bit = [jnp.broadcast_to(value, jnp.shape(index)) for value in vector], 1
+    while len(choices) > 1:
+        pairs = zip(choices[::2], choices[1::2], strict=False)
+        choices = [jnp.where(index & bit > 0, odd, even) for even, odd in pairs] + choices[
+            len(choices) // 2 * 2 :
+        ]
+        bit *= 2
+    return choices[0]
 
 
 def bisect(table: Array, first: Array, length: int, value: Array) -> Array:
@@ -40,7 +56,7 @@ def bisect(table: Array, first: Array, length: int, value: Array) -> Array:
     position, remaining = jnp.asarray(first, jnp.int32), length + 1
     while remaining > 1:
         half = remaining // 2
-        beyond = take(table, position + (half - 1)) <= value
+        beyond = _look_up(table, position + (half - 1)) <= value
         position, remaining = position + half * beyond.astype(jnp.int32), remaining - half
     return position - first
 
@@ -55,6 +71,19 @@ def sum_rows(term: Callable[..., Array], *tables: Array) -> Array:
         return term(*tables).sum(-1)
     first, *rest = (term(*(table[..., k, None] for table in tables)) for k in range(width))
     return sum(rest, first)[..., 0]
+
+
+def apart(value: Array) -> Array:
+    """`value`, computed once. XLA would else compute it again, unvectorised, inside each lookup."""
+    if jax.default_backend() != "cpu":
+        return value
+    # Fusion stops at a call, as it does not at `lax.optimization_barrier`.
+    return set_xla_metadata(_identity(value), inlineable="false")
+
+
+@jax.jit
+def _identity(value: Array) -> Array:
+    return value
 
 
 def matmul(left: Array, right: Array) -> Array:

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, only_if, pytree, select, static, take
+from jaxmdp._base import Array, entry, only_if, pytree, select, static, take
 from jaxmdp.adaptive.bias import Bias
-from jaxmdp.adaptive.grid import Grid, best_point, draw_point
+from jaxmdp.adaptive.grid import Grid, add_rows, best_point, draw_point
 from jaxmdp.adaptive.likelihood import IMPOSSIBLE, Likelihood
 from jaxmdp.adaptive.refinement import Candidates, Refiner
 from jaxmdp.adaptive.tally import RENEWAL_STEPS, Tally
@@ -119,7 +119,7 @@ class Controller:
         )
 
     def act(self, state: ControllerState, key: Array, observation: Array) -> Array:
-        return take(state.policy, observation)
+        return entry(state.policy, observation)
 
     def update(self, state: ControllerState, transition: Transition) -> ControllerState:
         state = self._observe(state, jax.tree.map(jnp.atleast_1d, transition))
@@ -171,9 +171,14 @@ class Controller:
             self.grid.costs
         )
         if self.refiner is not None and candidates is not None:
-            logs = take(candidates.logs, take(self.refiner.slot, outcome))
-            logs = logs if listed is None else jnp.where(listed[:, None], logs, 0)
-            candidates = candidates.add(logs.sum(0) + of_costs(candidates.costs), state.level)
+            slots = take(self.refiner.slot, outcome)
+            slots = slots if listed is None else jnp.where(listed, slots, len(candidates.logs) - 1)
+            logs = add_rows(
+                of_costs(candidates.costs) + jnp.zeros_like(candidates.scores),
+                candidates.logs,
+                slots,
+            )
+            candidates = candidates.add(logs, state.level)
         tally, level = likelihood.count(state.tally, seen), jnp.zeros_like(state.level)
         return replace(state, scores=scores, tally=tally, level=level, candidates=candidates)
 

@@ -63,10 +63,7 @@ class Grid:
         rows = take(self.row, outcome)
         if listed is not None:
             rows = jnp.where(listed, rows, jnp.argmax(self.table.min(1)).astype(jnp.int32))
-        # Unrolled, the rows are summed in one pass; a gather and a sum take 3× as long.
-        return jax.lax.scan(
-            lambda total, row: (total + take(self.table, row), None), scores, rows, unroll=_UNROLL
-        )[0]
+        return add_rows(scores, self.table, rows)
 
     def relative_to(self, point: Array, likelihood: Likelihood, tally: Tally) -> Array:
         """The log-likelihood `[G]` of `tally` less that at `point`, free of any drift."""
@@ -91,6 +88,13 @@ class Grid:
 @program()
 def _predict(likelihood: Likelihood, thetas: Array) -> Prediction:
     return jax.vmap(likelihood.predict)(thetas)
+
+
+def add_rows(total: Array, table: Array, rows: Array) -> Array:
+    # Unrolled, the rows are summed in one pass; a gather and a sum take 3× as long.
+    return jax.lax.scan(
+        lambda total, row: (total + take(table, row), None), total, rows, unroll=_UNROLL
+    )[0]
 
 
 def grid_shape(family: Family, grid: int | Sequence[int] | None) -> tuple[int, ...] | None:

@@ -5,7 +5,7 @@ from itertools import pairwise
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, bisect, entry, matmul, pytree
+from jaxmdp._base import Array, apart, bisect, entry, matmul, pytree
 from jaxmdp.runner import Transition
 
 MAX_EVENTS = 4096
@@ -91,7 +91,7 @@ class Alphabet:
     def event(self, action: Array, observation: Array, cost: Array, done: Array = False) -> Array:
         """The index of the event for a step, elementwise."""
         width, action = self.cuts.shape[1], jnp.asarray(action, jnp.int32)
-        level = bisect(self.cuts.reshape(-1), action * width, width, cost)
+        level = apart(bisect(self.cuts.reshape(-1), action * width, width, cost))
         return entry(self.table, action, observation, level, jnp.asarray(done, jnp.int32))
 
 

@@ -1,12 +1,24 @@
 """Q-learning on a predictive state: a table over state histories, or a CMAC."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, check_count, check_range, entry, pytree, select, static, take
+from jaxmdp._base import (
+    Array,
+    add_at,
+    apart,
+    check_count,
+    check_range,
+    entry,
+    pytree,
+    select,
+    static,
+    take,
+)
 from jaxmdp.psr.alphabet import Alphabet
 from jaxmdp.psr.histories import StateHistories
 from jaxmdp.psr.model import PSR
@@ -103,16 +115,19 @@ class QLearning:
         )
 
     def act(self, state: QState, key: Array, observation: Array) -> Array:
-        q = take(self.values if self.frozen else state.values, state.rows).sum(0)
+        values = self.values if self.frozen else state.values
+        q = list(take(values, state.rows).sum(0))
         coin, die = random_words(key)
-        eligible, actions = q == q.max(), self.num_actions
-        if not self.frozen:
-            eligible |= (coin >> 8).astype(jnp.float32) < self.exploration * 2**24
-        # The next eligible action from a random one. Always taking the first of a tie would
-        # pin an untrained agent against one wall.
-        first, action = (die % actions).astype(jnp.int32), jnp.arange(actions, dtype=jnp.int32)
-        turn = jnp.where(action < first, action + actions, action)
-        return jnp.where(eligible, turn, 2 * actions).min() % actions
+        random = ((die >> 16) * self.num_actions >> 16).astype(jnp.int32)
+        # Of tied actions, the next from a random one. Always taking the first would pin an
+        # untrained agent against one wall.
+        best, choice = q[0], jnp.int32(0)
+        for action, value in enumerate(q[1:], 1):
+            better = (value > best) | ((value == best) & (choice < random) & (action >= random))
+            best, choice = jnp.maximum(value, best), jnp.where(better, action, choice)
+        if self.frozen:
+            return choice
+        return jnp.where((coin >> 8).astype(jnp.float32) < self.exploration * 2**24, random, choice)
 
     def update(self, state: QState, transition: Transition) -> QState:
         action, cost, done = transition.action, transition.cost, transition.done
@@ -120,12 +135,12 @@ class QLearning:
         memory = select(done, self.features.start(), self.features.advance(state.memory, event))
         rows, values = self.features.rows(memory), state.values
         if not self.frozen:
-            future = jnp.where(done, 0, self.discount * take(values, rows).sum(0).max())
-            error = future - cost.astype(values.dtype) - entry(values, state.rows, action).sum()
+            cell = state.rows * self.num_actions + action
+            best = reduce(jnp.maximum, list(apart(take(values, rows)).sum(0)))
+            target = jnp.where(done, 0, self.discount * best) - cost.astype(values.dtype)
+            error = target - take(values.reshape(-1), cell).sum()
             change = (self.rate * error).astype(values.dtype)
-            values = values.at[state.rows, action].add(
-                change, mode="promise_in_bounds", wrap_negative_indices=False
-            )
+            values = add_at(values.reshape(-1), cell, change).reshape(values.shape)
         return QState(values, memory, rows)
 
 

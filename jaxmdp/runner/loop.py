@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, entry, pytree
+from jaxmdp._base import Array, apart, entry, pytree
 from jaxmdp.runner.contract import Agent, PeriodicAgent, Transition
-from jaxmdp.runner.sampling import key_of, stream_of, words_at
+from jaxmdp.runner.sampling import key_of, packed, stream_of, unpacked, words_at
 from jaxmdp.runner.simulator import Simulator, as_index
 
 # Costs are summed plainly over this many steps, then added to the compensated totals.
@@ -107,9 +107,11 @@ def _run(
     unrolled = length <= _LONGEST_UNROLLED
     ahead, per_block = length if unrolled else 1, max(1, _BLOCK_STEPS // length)
 
-    def draw(number: Array) -> list[tuple[Array, Array]]:
+    pack, unpack = _packing(world.simulator, not unrolled)
+
+    def draw(number: Array) -> list[Array]:
         # A step's keys depend on its number alone, whatever the period or the checkpoints.
-        return [words_at(stream, number) for stream in seed.streams]
+        return [packed(words_at(stream, number)) for stream in seed.streams]
 
     def stretch(index: Array, carry: tuple[Seed, list, list]) -> tuple[Seed, list, list]:
         seed, queue, sums = carry
@@ -121,19 +123,20 @@ def _run(
             carry: tuple[Any, Array, list, list], number: Array
         ) -> tuple[tuple, Transition]:
             state, observation, (words, *later), sums = carry
-            model_key, agent_key = map(key_of, words)
+            model_key, agent_key = (key_of(unpacked(pair)) for pair in words)
             action = as_index("an action", agent.act(seed.agent_state, agent_key, observation))
+            action = apart(action)
             step, current = world.simulator.advance(state, model_key, action)
             transition = Transition(observation, action, step.cost, step.observation, step.done)
             sums = [a + b for a, b in zip(sums, _losses(world, transition), strict=True)]
-            return (step.state, current, [*later, draw(number + ahead)], sums), transition
+            return (step.state, current, [*later, draw(number + ahead)], sums), pack(transition)
 
         start = seed.model_state, seed.observation, queue or [draw(first)], sums
         numbers = first + jnp.arange(length, dtype=jnp.int32)
         (state, observation, later, sums), transitions = jax.lax.scan(
             one_step, start, numbers, unroll=unrolled
         )
-        agent_state = update(seed.agent_state, transitions)
+        agent_state = update(seed.agent_state, unpack(transitions))
         seed = replace(seed, model_state=state, observation=observation, agent_state=agent_state)
         return seed, later if unrolled else [], sums
 
@@ -148,6 +151,25 @@ def _run(
         return replace(seed, totals=tuple(totals))
 
     return jax.lax.fori_loop(jnp.int32(0), -(-stretches // per_block), block, seed)
+
+
+def _packing(simulator: Simulator, wanted: bool) -> tuple[Callable[[Transition], Transition], ...]:
+    """Inverse maps that hold a transition's three indices in one, since stacking each is slow."""
+    seen, taken = (
+        (size - 1).bit_length() for size in (simulator.num_observations, simulator.num_actions)
+    )
+    if not wanted or 2 * seen + taken > 31:
+        return (lambda transition: transition,) * 2
+
+    def pack(t: Transition) -> Transition:
+        code = (t.observation << taken | t.action) << seen | t.next_observation
+        return Transition(code, None, t.cost, None, t.done)
+
+    def unpack(t: Transition) -> Transition:
+        pair, arrived = t.observation >> seen, t.observation & (2**seen - 1)
+        return Transition(pair >> taken, pair & (2**taken - 1), t.cost, arrived, t.done)
+
+    return pack, unpack
 
 
 def _losses(world: World, transition: Transition) -> list[Array]:

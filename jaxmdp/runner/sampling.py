@@ -31,6 +31,15 @@ def words_at(stream: tuple[Array, Array], position: Array) -> tuple[Array, Array
     return left, right
 
 
+def packed(words: tuple[Array, Array]) -> Array:
+    """Both words as one value. XLA would compute the whole hash anew for each of two."""
+    return jax.lax.complex(*(word.view(jnp.float32) for word in words))
+
+
+def unpacked(pair: Array) -> tuple[Array, Array]:
+    return pair.real.view(jnp.uint32), pair.imag.view(jnp.uint32)
+
+
 def key_of(words: tuple[Array, Array]) -> Array:
     return jax.random.wrap_key_data(
         jnp.concatenate([word[None] for word in words]), impl="threefry2x32"

@@ -8,7 +8,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, as_float, check_count, entry, program, pytree, select, static, take
+from jaxmdp._base import (
+    Array,
+    apart,
+    as_float,
+    check_count,
+    entry,
+    program,
+    pytree,
+    select,
+    static,
+    take,
+)
 from jaxmdp.models import POMDP, Process, SparseMDP
 from jaxmdp.models._rows import normalise, start_distribution
 from jaxmdp.runner.sampling import Sampler, random_words
@@ -166,7 +177,7 @@ def _reset(key: Array, tables: _Tables) -> tuple[Array, Array]:
 def _step(state: Array, key: Array, action: Array, tables: _Tables) -> Step:
     moving, seeing = random_words(key)
     actions = len(tables.transition.cumulative) // tables.start.cumulative.size
-    arrived = slot = tables.transition.draw(state * actions + action, moving)
+    arrived = slot = apart(tables.transition.draw(state * actions + action, moving))
     if tables.successor is not None:
         arrived = entry(tables.successor, state, action, slot)
     seen = arrived
