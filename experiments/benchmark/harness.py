@@ -22,6 +22,7 @@ class Case:
     """`set_up(who)` gives the call to time, for each of the `runners`; the first is the yardstick.
 
     A call does `work` million steps or solves, and returns figures whose mean is compared.
+    It is repeated for about `seconds`.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Case:
     runners: tuple[str, ...]
     work: float | None = None
     float64: bool = False
+    seconds: float = 20
 
 
 def measure(case, who):
@@ -38,9 +40,14 @@ def measure(case, who):
     begun = time.perf_counter()
     result, cold, warm = timed(call, repeats=0)
     if (elapsed := time.perf_counter() - begun) < PATIENCE_SECONDS / 3:
-        warm = timed(call, repeats=int(np.clip(20 / elapsed, 0, 20)))[2]
+        warm = timed(call, repeats=int(np.clip(case.seconds / elapsed, 1, 20)))[2]
     unit = 2**20 if sys.platform == "darwin" else 2**10
-    return np.mean(result), cold, warm, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / unit
+    # A command runs in a child, and then it is the child's memory that counts.
+    peak = max(
+        resource.getrusage(who).ru_maxrss
+        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    return np.mean(result), cold, warm, peak / unit
 
 
 def compare(case):

@@ -65,12 +65,12 @@ def _search_tile(problems: Problem, ends: bool) -> tuple[Solution, Array]:
         policy = jax.vmap(cheapest)(start.mdp) if start.policy is None else start.policy
         found, quick = jax.vmap(multichain.iterate)(start.mdp, policy, problems.limit), ~start.valid
     else:
-        found, quick = _quickly_if_possible(start, problems.limit, ends)
+        found, quick = _quickly_if_possible(start, problems, ends)
     return jax.vmap(finish)(found, start), quick
 
 
-def _quickly_if_possible(start: Start, limit: Array, ends: bool) -> tuple[Solution, Array]:
-    mdp = start.mdp
+def _quickly_if_possible(start: Start, problems: Problem, ends: bool) -> tuple[Solution, Array]:
+    mdp, limit = start.mdp, problems.limit
     tables = jnp.where(mdp.allowed, mdp.cost, jnp.inf), start.policy
     cost, initial = jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 0, -1), tables)
     quick = unichain.attempt(tiles.Kernels.of(mdp.transition), cost, initial, limit.min(), ends)
@@ -80,7 +80,9 @@ def _quickly_if_possible(start: Start, limit: Array, ends: bool) -> tuple[Soluti
     doubtful = start.valid & ~quick.certified
 
     def carefully(found: Solution) -> Solution:
-        careful = jax.vmap(multichain.iterate)(mdp, found.policy, jnp.where(doubtful, limit, 0))
+        # Prepared anew, which spares the quick method a copy of every model.
+        again = jax.vmap(prepare)(problems).mdp
+        careful = jax.vmap(multichain.iterate)(again, found.policy, jnp.where(doubtful, limit, 0))
         return jax.vmap(select)(doubtful, careful, found)
 
     return jax.lax.cond(any_in_batch(doubtful.any()), carefully, lambda x: x, found), ~doubtful

@@ -1,11 +1,12 @@
 """Linear algebra on a tile of small models, which is the *last* axis of every array."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, matmul, pytree
+from jaxmdp._base import Array, apart, matmul, pytree
 from jaxmdp.exact.policies import follow
 
 # Up to this many states, sums are written out and LAPACK is not worth its call.
@@ -75,7 +76,9 @@ class Kernels:
 
     @classmethod
     def of(cls, transition: Array) -> "Kernels":
-        return cls(jnp.moveaxis(transition, 0, -1) if transition.shape[1] <= SMALL else transition)
+        return cls(
+            apart(jnp.moveaxis(transition, 0, -1) if transition.shape[1] <= SMALL else transition)
+        )
 
     def times(self, vector: Array) -> Array:
         """The mean `[S, A, B]` of `vector` `[S, B]` at the next state."""
@@ -95,7 +98,12 @@ def times(matrix: Array, vector: Array) -> Array:
     """`matrix` `[..., S, B]` times `vector` `[S, B]`."""
     if len(vector) > SMALL:
         return matmul(jnp.moveaxis(matrix, -1, 0), vector.T[..., None])[..., 0].T
-    return sum(matrix[..., j, :] * vector[j] for j in range(len(vector)))
+    return apart(sum(matrix[..., j, :] * vector[j] for j in range(len(vector))))
+
+
+def fold(combine: jnp.ufunc, values: Array) -> Array:
+    """Reduce `values` `[S, B]` over the states. Written out, it is vectorised across the tile."""
+    return reduce(combine, list(values)) if len(values) <= SMALL else combine.reduce(values)
 
 
 def pick(table: Array, policy: Array) -> Array:

@@ -6,14 +6,13 @@ that small models are vectorised across it.
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, pytree
-from jaxmdp.exact.tiles import Kernels, least_of, pick, solvers, times
+from jaxmdp._base import Array, apart, pytree
+from jaxmdp.exact.tiles import Kernels, fold, least_of, pick, solvers, times
 
 _SWEEPS = 3
 _MOST_ITERATIONS = 24
@@ -23,7 +22,14 @@ _BIAS_SLACK, _GAIN_SLACK = 1024, 128
 
 # From the error of each state's equation, and how much better a rival action may be.
 Certify = Callable[[Array, Array], Array]
-_sum, _max = partial(jnp.sum, axis=0), partial(jnp.max, axis=0)
+
+
+def _sum(values: Array) -> Array:
+    return apart(fold(jnp.add, values))
+
+
+def _max(values: Array) -> Array:
+    return apart(fold(jnp.maximum, values))
 
 
 @pytree
@@ -80,7 +86,7 @@ def _improve(
     excess = costs - gain + transition.times(bias) - bias[:, None]
     own = abs(pick(excess, policy))
     rivals = jnp.where(jnp.arange(costs.shape[1])[:, None] == policy[:, None], jnp.inf, excess)
-    best, rival = least_of(rivals)
+    best, rival = map(apart, least_of(rivals))
     rounding = _ROUNDINGS * eps * (abs(cost) + abs(bias) + _max(abs(bias)))
     switch = tame & (best < -(own + rounding))
     accurate = certify(own + eps * (abs(cost) + abs(bias)), jnp.maximum(own + rounding - best, 0))

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from jaxmdp.io.resuming import resumable
     from jaxmdp.io.saved import load, save
     from jaxmdp.io.solutions import write_alpha, write_pg
+    from jaxmdp.io.writing import write_pomdp
 
 __all__ = [
     "ModelFile",
@@ -20,5 +21,6 @@ __all__ = [
     "save",
     "write_alpha",
     "write_pg",
+    "write_pomdp",
 ]
-__getattr__ = lazily(__name__, "pomdp", "logs", "solutions", "saved", "resuming")
+__getattr__ = lazily(__name__, "pomdp", "logs", "writing", "solutions", "saved", "resuming")

@@ -92,7 +92,7 @@ def _read_belief(tokens: Tokens, preamble: Preamble) -> np.ndarray:
     (total,), (valid,) = row_sums(np.zeros(np.count_nonzero(start), int), start[start > 0], 1)
     if not valid:
         tokens.fail(f"the start belief sums to {total:.6g}, not 1", position)
-    return start / total
+    return start / _divisor(total)
 
 
 def _distributions(
@@ -117,9 +117,14 @@ def _distributions(
     check_size(shape, f"the {table} rows", tokens.fail, tokens.position)
     where = (*np.divmod(row, actions.size), slot)
     probability = np.zeros(shape)
-    probability[where] = value / total[row]
+    probability[where] = value / _divisor(total)[row]
     if not sparse:
         return probability, np.broadcast_to(np.arange(rows.width), shape)
     columns = np.zeros(shape, np.int32)
     columns[where] = column
     return probability, columns
+
+
+def _divisor(total: np.ndarray) -> np.ndarray:
+    """A row that misses 1 only by float64's own rounding keeps every digit."""
+    return np.where(abs(total - 1) < 1e-13, 1, total)
