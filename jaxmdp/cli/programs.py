@@ -14,7 +14,6 @@ import jax
 import numpy as np
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
-import jaxmdp
 from jaxmdp._base.compiling import Program
 from jaxmdp.io.atomic import replacing
 from jaxmdp.runner.seeds import Layout
@@ -32,7 +31,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._loaded = folder, dict[str, Any]()
-        files = sorted(Path(jaxmdp.__file__).parent.rglob("*.py"))
+        files = sorted(Path(__file__).parents[1].rglob("*.py"))
         sources = [(str(path), path.stat().st_mtime_ns, path.stat().st_size) for path in files]
         settings = sorted(
             pair

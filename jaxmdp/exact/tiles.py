@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -101,7 +102,7 @@ def times(matrix: Array, vector: Array) -> Array:
     return apart(sum(matrix[..., j, :] * vector[j] for j in range(len(vector))))
 
 
-def fold(combine: jnp.ufunc, values: Array) -> Array:
+def fold(combine: Any, values: Array) -> Array:
     """Reduce `values` `[S, B]` over the states. Written out, it is vectorised across the tile."""
     return reduce(combine, list(values)) if len(values) <= SMALL else combine.reduce(values)
 

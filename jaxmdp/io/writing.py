@@ -78,7 +78,7 @@ def _names(kind: str, labels: Sequence[Any], size: int) -> str:
 
 def _start(start: np.ndarray) -> str:
     (held,) = np.nonzero(start)
-    if np.ptp(start[held]) > 0:
+    if (start[held] != 1 / len(held)).any():
         return "start: " + " ".join(map(_number, start))
     return (
         "start: uniform"
