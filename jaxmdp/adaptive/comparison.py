@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxmdp._base import Array, check_choice, check_count, check_range
+from jaxmdp._base.pytrees import summary
 from jaxmdp._base.settings import accepted, check_settings
 from jaxmdp.adaptive.controllers import certainty_equivalent, kumar, partitioned, thompson
 from jaxmdp.adaptive.landscape import default_epsilon
@@ -43,6 +44,8 @@ class Comparison:
     optimal_cost: float
     epsilon: float
     runs: dict[str, Run]
+
+    __repr__ = summary
 
     def locked_in(self, name: str) -> np.ndarray:
         """bool `[seeds, checkpoints]`: whether the latter half of the run so far lost ε a step."""

@@ -80,6 +80,7 @@ def control(
             as_json,
             out,
             _figures(comparison) if out else {},
+            comparison,
         )
 
 

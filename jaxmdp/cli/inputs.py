@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from jaxmdp import zoo
+from jaxmdp import io, zoo
 from jaxmdp._base import check_choice
 from jaxmdp.io import ModelFile, read_pomdp
 from jaxmdp.models import Family, Labels
@@ -23,7 +23,10 @@ FamilyName = Annotated[
     ),
 ]
 ModelName = Annotated[
-    str, typer.Argument(metavar="MODEL", help=f"A .pomdp file, or one of: {', '.join(zoo.POMDPS)}.")
+    str,
+    typer.Argument(
+        metavar="MODEL", help=f"A .pomdp or .npz file, or one of: {', '.join(zoo.POMDPS)}."
+    ),
 ]
 
 
@@ -54,15 +57,12 @@ PsrSettings = Annotated[
 def load_model(name: str) -> ModelFile:
     if name in zoo.POMDPS:
         model = zoo.POMDPS[name]()
-        sizes = model.num_states, model.num_actions, model.num_observations
-        return ModelFile(
-            model, Labels(*(tuple(map(str, range(n))) for n in sizes)), "reward", zoo.DISCOUNT
-        )
+        return ModelFile(model, Labels.numbered(model), "reward", zoo.DISCOUNT)
     if not Path(name).is_file():
         raise ValueError(
             f"{name!r} is neither a file nor a built-in model ({', '.join(zoo.POMDPS)})"
         )
-    return read_pomdp(name)
+    return io.read_npz(name) if name.lower().endswith(".npz") else read_pomdp(name)
 
 
 def load_family(name: str) -> Family:

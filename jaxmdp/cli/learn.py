@@ -71,7 +71,7 @@ def learn(
             found = learn_policy(key, steps, study=out is not None, **options)
         if out is not None:
             outputs.claim(out, request)
-            io.save(out / _SAVED, found)
+            io.save(out / _SAVED, found, settings=request, key=key)
         if not as_json:
             _print(found, f"{log}: {len(steps):,} steps, {learner} and {planner}", out)
         for warning in found.warnings:

@@ -15,6 +15,7 @@ from jaxmdp import io
 from jaxmdp.io.atomic import replacing
 
 FORMAT_VERSION = 1
+_MOST_SEEDS_IN_A_TABLE = 10_000
 _RESULTS, _CHECKPOINTS, _REQUEST = "results.json", "jaxmdp-checkpoints", "request.json"
 
 
@@ -78,14 +79,27 @@ def publish(
     as_json: bool,
     out: Path | None = None,
     figures: dict[str, Any] | None = None,
+    whole: Any = None,
 ) -> None:
-    """Print `results` if JSON was asked for, and save them with the `figures` under `out`."""
+    """Print `results` if JSON was asked for, and save them with the `figures` under `out`.
+
+    The `whole` result, if given, is saved too: to load, and as a table if that is not huge.
+    """
     text = _document(results, "ok") if as_json or out else ""
     if out is not None and jax.process_index() == 0:
         claim(out, results["request"])
         for name, axes in (figures or {}).items():
             with replacing(out / f"{name}.png") as file:
                 axes.figure.savefig(file, format="png")
+        if whole is not None:
+            io.save(
+                out / "results.npz",
+                whole,
+                settings=results["request"],
+                key=results["request"]["key"],
+            )
+            if results["request"]["seeds"] <= _MOST_SEEDS_IN_A_TABLE:
+                io.write_csv(out / "results.csv", whole)
         _write(out / _RESULTS, text)
         shutil.rmtree(out / _CHECKPOINTS, ignore_errors=True)
     if as_json:

@@ -75,7 +75,9 @@ def psr(
             _print(plan, file.sense, f"{model}: {learner} and {planner}{training}")
         _warn(plan)
         figures = _figures(plan, planner, file) if out else {}
-        outputs.publish({"request": request, **_results(plan, file.sense)}, as_json, out, figures)
+        outputs.publish(
+            {"request": request, **_results(plan, file.sense)}, as_json, out, figures, plan
+        )
 
 
 def _with_goals(file: ModelFile, goals: list[str]) -> Simulator:

@@ -109,7 +109,7 @@ def _results(file: ModelFile, mdp: Process, discount: float | None) -> dict[str,
     values = costs if file.sense == "cost" else 0 - costs
     return {
         "sense": file.sense,
-        "value": np.asarray(mdp.start) @ values,
+        "value": np.average(values, weights=mdp.start),
         "converged": True,
         "values": values,
         "policy": solution.policy,

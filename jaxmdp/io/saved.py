@@ -2,7 +2,9 @@
 
 import json
 import zipfile
+from collections.abc import Mapping
 from dataclasses import asdict
+from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,13 +22,25 @@ from jaxmdp.runner.saving import like, plain
 FORMAT_VERSION = 1
 
 
-def save(path: str | PathLike[str], value: Any) -> None:
-    """Write a model, a log, a result of `jaxmdp.psr`, or what an `Online` has learned.
+def save(
+    path: str | PathLike[str],
+    value: Any,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    key: Array = None,
+) -> None:
+    """Write a model, a log, a solution, a run, a result of `jaxmdp.psr`, or an `Online`'s state.
 
+    The `settings` and `key` that made it, and the libraries' versions, go into the header.
     An earlier file is replaced only once this one is whole.
     """
     arrays: dict[str, Any] = {}
-    header: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    header: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "versions": {name: version(name) for name in ("jaxmdp", "jax", "numpy")},
+        "settings": settings and dict(settings),
+        "key": key if key is None else plain(key),
+    }
     if isinstance(value, Online):
         arrays = {name: plain(leaf) for name, leaf in _named(value.snapshot())}
         header |= {
@@ -39,26 +53,40 @@ def save(path: str | PathLike[str], value: Any) -> None:
         header |= {"kind": "record", "value": flatten(value, "value", arrays)}
     with replacing(path) as file:
         np.savez(
-            file, allow_pickle=False, header=json.dumps(header, default=np.generic.item), **arrays
+            file,
+            allow_pickle=False,
+            header=json.dumps(header, default=lambda leaf: leaf.tolist()),
+            **arrays,
         )
 
 
 def load(path: str | PathLike[str], agent: Agent | None = None) -> Any:
     """What was saved. A file holds no code, so an `Online` needs its `agent` built again."""
-    try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            arrays = dict(archive)
-        header = json.loads(arrays.pop("header").item())
-        version = header["format_version"]
-    except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
-        raise ValueError(f"{path} is not a whole file of jaxmdp.io.save") from error
-    if version > FORMAT_VERSION:
-        raise ValueError(f"{path} has format {version}; update jaxmdp to read it")
+    header, arrays = _read(path)
     if header["kind"] == "record":
         return rebuild(header["value"], arrays)
     if agent is None:
         raise ValueError(f"{path} holds the state of a {header['agent']}; pass that agent too")
     return _resumed(path, header, arrays, agent)
+
+
+def read_header(path: str | PathLike[str]) -> dict[str, Any]:
+    """A saved file's `format_version`, `versions`, `settings` and `key`."""
+    header = _read(path)[0]
+    return {name: header.get(name) for name in ("format_version", "versions", "settings", "key")}
+
+
+def _read(path: str | PathLike[str]) -> tuple[dict[str, Any], dict[str, Array]]:
+    try:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            arrays = dict(archive)
+        header = json.loads(arrays.pop("header").item())
+        number = header["format_version"]
+    except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
+        raise ValueError(f"{path} is not a whole file of jaxmdp.io.save") from error
+    if number > FORMAT_VERSION:
+        raise ValueError(f"{path} has format {number}; update jaxmdp to read it")
+    return header, arrays
 
 
 def _resumed(path: Any, header: dict[str, Any], arrays: dict[str, Array], agent: Agent) -> Online:

@@ -3,6 +3,7 @@
 import csv
 import itertools
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -196,7 +197,7 @@ class Table:
 
         if len(set(names)) < len(names):
             raise ValueError(f"the labels {list(names)} are not all different")
-        known = pandas.Index([" ".join(str(name).split()) for name in names])
+        known = pandas.Index([_tidy_text(str(name)) for name in names])
         indices = known.get_indexer(self.cells[role])
         if (bad := where & (indices < 0)).any():
             self.fail(
@@ -206,9 +207,13 @@ class Table:
 
 
 def _tidy(column: Any) -> np.ndarray:
-    """The cells with each run of spaces, of any kind, as one, and none at the ends."""
     code, texts = column.factorize()
-    return np.array([" ".join(text.split()) for text in texts], object)[code]
+    return np.array([_tidy_text(text) for text in texts], object)[code]
+
+
+def _tidy_text(text: str) -> str:
+    """With one way to write each accent, one space for each run, and none at the ends."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _plain(name: Any) -> str:

@@ -18,6 +18,12 @@ class Labels:
     actions: tuple[str, ...]
     observations: tuple[str, ...] = ()
 
+    @classmethod
+    def numbered(cls, model: Array) -> "Labels":
+        """Each index of `model` as its own name."""
+        sizes = model.num_states, model.num_actions, getattr(model, "num_observations", 0)
+        return cls(*(tuple(map(str, range(size))) for size in sizes))
+
     def __post_init__(self) -> None:
         for field, names in vars(self).items():
             listed = names.tolist() if hasattr(names, "tolist") else names

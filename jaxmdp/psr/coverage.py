@@ -1,5 +1,6 @@
 """Whether a log holds enough to plan on."""
 
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,6 +29,9 @@ def doubts(log: Log, learned: Learned, run: Forecast, lead: float) -> Iterator[s
     times = np.bincount(action, minlength=actions)
     if untried := [action_names[a] for a in np.flatnonzero(times == 0)] + _skipped(action_names):
         yield f"the log never tries action {_listed(map(repr, untried))}, so the policy never does"
+    for kind in (action_names, names):
+        for one, other in _look_alikes(kind):
+            yield f"{one!r} and {other!r} are taken for different labels"
     if (times > 0).sum() == 1:
         yield "the log never tries more than one action, so there is nothing to choose between"
 
@@ -69,6 +73,14 @@ def _skipped(names: Any) -> list[int]:
     ):
         return []
     return sorted(set(range(min(names), max(names))) - set(names))
+
+
+def _look_alikes(names: Any) -> Iterator[tuple[str, str]]:
+    first: dict[str, str] = {}
+    for name in map(str, names):
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if len(plain) > 1 and first.setdefault(plain, name) != name:
+            yield first[plain], name
 
 
 def _listed(texts: Any) -> str:

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxmdp._base import Array, check_choice, pytree
+from jaxmdp._base.pytrees import summary
 from jaxmdp._base.settings import accepted
 from jaxmdp.models import Labels, Log
 from jaxmdp.psr.alphabet import Alphabet
@@ -69,6 +70,8 @@ class LearnedPolicy:
     warnings: tuple[str, ...]
     curve: Curve
     spectrum: Spectrum | None
+
+    __repr__ = summary
 
     @property
     def rank(self) -> int:

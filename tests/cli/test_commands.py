@@ -57,6 +57,8 @@ def test_control_in_a_process_of_its_own(folder):
     assert json.loads((folder / "results/results.json").read_text()) == answer
     assert {path.name for path in (folder / "results").iterdir()} == {
         "results.json",
+        "results.csv",
+        "results.npz",
         "regret.png",
         "lock-in.png",
         "estimate-0.png",

@@ -1,5 +1,6 @@
 import csv
 import re
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -211,3 +212,14 @@ def test_a_large_mdp_comes_back_sparse(tmp_path):
     mdp = jm.io.read_pomdp(path).model
     assert (mdp.successor[7].tolist(), mdp.successor.shape) == ([[8]], (20_000, 1, 1))
     assert np.flatnonzero(mdp.expected_cost()).tolist() == [7]
+
+
+def test_a_tiny_file_that_declares_a_billion_states_takes_no_memory(tmp_path):
+    (tmp_path / "a").write_text("values: reward states: 1000000000 actions: 2 T: * uniform")
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=r"a, line 1: .*1,048,576"):
+            jm.io.read_pomdp(tmp_path / "a")
+        assert tracemalloc.get_traced_memory()[1] < 2**24
+    finally:
+        tracemalloc.stop()

@@ -146,7 +146,9 @@ def test_a_policy_keeps_to_what_its_log_tried():
 
 
 def test_a_thin_log_is_called_thin():
-    found = jm.psr.learn_policy(0, logged(TIGER, [600]), "spectral")
+    names = jm.Labels((), ("listen", "Open", "open."), ("left", "right"))
+    found = jm.psr.learn_policy(0, replace(logged(TIGER, [600]), labels=names), "spectral")
+    assert found.warnings[0] == "'Open' and 'open.' are taken for different labels"
     assert any("too thin to plan on" in warning for warning in found.warnings)
     with pytest.raises(ValueError, match="too thin to plan on: it has 5 steps"):
         jm.psr.learn_policy(0, logged(TIGER, [5]))

@@ -1,0 +1,55 @@
+import csv
+
+import jax
+import numpy as np
+import pytest
+
+import jaxmdp as jm
+
+
+@pytest.fixture(scope="module")
+def comparison():
+    options = {"steps": 40, "seeds": 3, "checkpoints": 2, "settings": {"refine": False}}
+    return jm.adaptive.compare(
+        7, jm.zoo.trap(), 0.8, ["certainty-equivalent", "q-learning"], **options
+    )
+
+
+def test_runs_are_saved_with_their_settings_key_and_versions(comparison, tmp_path):
+    jm.io.save(tmp_path / "runs", comparison, settings={"theta": np.array([0.8])}, key=7)
+    loaded, header = jm.io.load(tmp_path / "runs"), jm.io.read_header(tmp_path / "runs")
+    assert jm.io.to_frame(loaded).equals(jm.io.to_frame(comparison))
+    states = (one.runs["certainty-equivalent"].final_state for one in (loaded, comparison))
+    np.testing.assert_array_equal(*(state.tally.counts for state in states))
+    assert (header["settings"], header["key"]) == ({"theta": [0.8]}, 7)
+    assert header["versions"]["jax"] == jax.__version__
+
+
+def test_a_tidy_table_has_a_row_for_each_controller_seed_and_checkpoint(comparison):
+    frame, run = jm.io.to_frame(comparison), comparison.runs["certainty-equivalent"]
+    assert len(frame) == 2 * 3 * 2
+    row = frame.set_index(["controller", "seed", "step"]).loc["certainty-equivalent", 2, 20]
+    assert (row.regret, row.estimate_0) == (run.regret[2, 0], run.records[2, 0, 0])
+    assert "regret=[[" in repr(run)
+    assert "'q-learning': Run(...)" in repr(comparison)
+
+
+def test_labels_stay_text_in_a_spreadsheet(tmp_path):
+    names = ("=1+1", "007", "1-2", "TRUE", "@x", "SEPT2", "待つ", "market, 2", "NA")
+    steps = np.arange(len(names))
+    log = jm.Log(0 * steps, steps, 0 * steps, -1.5 * steps, labels=jm.Labels((), names, (3,)))
+    jm.io.write_csv(tmp_path / "log.csv", log)
+    assert jm.io.to_frame(log).action.tolist() == list(names)
+    assert (tmp_path / "log.csv").read_bytes().startswith(b"\xef\xbb\xbfstep")
+    rows = list(csv.DictReader((tmp_path / "log.csv").read_text("utf-8-sig").splitlines()))
+    assert [row["action"] for row in rows] == [f"'{name}" for name in names[:6]] + list(names[6:])
+    assert (rows[1]["cost"], rows[1]["observation"]) == ("-1.5", "3")
+
+
+def test_a_psr_as_a_table():
+    psr = jm.psr.from_pomdp(jm.zoo.tiger())
+    frame = jm.io.to_frame(psr, jm.Labels((), ("listen", "left", "right"), ("l", "r")))
+    rows = frame[(frame.action == "listen") & (frame.observation == "r")]
+    np.testing.assert_array_equal(
+        rows.pivot(index="from", columns="to", values="operator"), psr.operator[1]
+    )
