@@ -63,7 +63,9 @@ def point_based(
 def _cautious(psr: PSR, evidence: Array, discount: float) -> PSR:
     """Charge the worst loss for an action in a hidden state, as far as it may be untried there."""
     worst = np.ptp(psr.alphabet.reward) / (1 - discount)
-    return replace(psr, reward=psr.reward - worst * np.exp(-np.sum(evidence, -1)))
+    # Squared beliefs, so that many steps with a trace of a state do not count as a visit.
+    visits = np.diagonal(evidence, 0, 1, 2)
+    return replace(psr, reward=psr.reward - worst * np.exp(-3 * visits))
 
 
 def seed_of(key: Array) -> list[int]:

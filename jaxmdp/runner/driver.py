@@ -165,7 +165,9 @@ def _arrange(key: Array, shared: tuple, slots: Slots, request: Request) -> tuple
     """The layout of one wave, and whether the final states must be compact."""
     runs, stops = request.runs, len(request.checkpoints)
     first = jax.tree.map(lambda leaf: leaf[:1], slots)
-    state, compact, per_stop = np.asarray(_bytes(key, first, shared, request.record)).tolist()
+    # A few records are not worth tracing twice.
+    record = request.record if runs * stops > 2**12 else None
+    state, compact, per_stop = np.asarray(_bytes(key, first, shared, record)).tolist()
     tight = runs * state > _MOST_STATE_BYTES
     kept = request.keep_state * (compact if tight else state)
     check_room(f"the results of {runs:,} runs", runs * (kept + (stops + 1) * per_stop))

@@ -13,9 +13,11 @@ STEPS = 30_000
 
 
 def listening(psr, *heard):
-    """The chances of hearing the tiger on the left, before and after each of `heard`."""
-    events = psr.alphabet.event(0, np.array([*heard, 0]), 1.0)
-    return np.asarray(jax.vmap(psr.predict)(psr.filter(events)[:-1]))[:, events[-1]]
+    """The chances of hearing the tiger on the left, after a door and after each of `heard`."""
+    events = np.append(
+        psr.alphabet.event(1, 0, 100.0), psr.alphabet.event(0, np.array([*heard, 0]), 1.0)
+    )
+    return np.asarray(jax.vmap(psr.predict)(psr.filter(events)[1:-1]))[:, events[-1]]
 
 
 def impatient(seen):
