@@ -162,5 +162,6 @@ def test_a_gain_that_is_only_noise_is_called_so():
     found = jm.psr.learn_policy(
         0, jm.Log(0 * action, action, 0 * action, rng.normal(size=8000)), "spectral"
     )
-    assert found.reward_error == pytest.approx(1000**-0.5, rel=0.1)
+    # That of one action's 1,000 rewards, or less as far as the policy takes a second one.
+    assert 2000**-0.5 < found.reward_error < 1.1 * 1000**-0.5
     assert "within the noise" in found.warnings[-1]
