@@ -79,8 +79,10 @@ class PSR:
         probability = matmul(take(self.predictor, event), vector)
         possible = probability > self._resolution(probability.dtype)
         updated = matmul(vector, take(self.operator, event)) / jnp.where(possible, probability, 1)
-        # Not `clip`, which halves the derivative of a sure prediction.
-        updated = jnp.where(updated < 0, 0, jnp.where(updated > 1, 1, updated))
+        # A sure prediction keeps its derivative, on whichever side of 0 or 1 rounding left it.
+        clipped = jax.lax.stop_gradient(jnp.clip(updated, 0, 1))
+        sure = abs(clipped - updated) < jnp.finfo(updated.dtype).eps ** 0.5
+        updated = clipped + jnp.where(sure, updated - jax.lax.stop_gradient(updated), 0)
         possible &= updated.max() > 0
         updated = jnp.where(possible, updated, take(self.recovery, event))
         return jnp.where(take(self.alphabet.done, event), self.initial, updated)

@@ -60,7 +60,8 @@ def test_the_prediction_error_of_listening_twice():
 
 @pytest.mark.parametrize("method", ["log_likelihood", "probability", "prediction_error"])
 def test_derivatives_in_the_model(method, float64):
-    psr = jm.psr.from_pomdp(POMDP)
+    # With no sure prediction, so that the model can move either way.
+    psr = jm.psr.from_pomdp(POMDP, rewards=False)
     events = psr.sample(jax.random.key(0), np.array([0, 1, 1, 0]))
     direction = np.random.default_rng(0).normal(size=psr.operator.shape)
 
@@ -83,3 +84,23 @@ def test_many_rewards_share_eight_levels_that_keep_their_mean(values):
     assert np.bincount(alphabet.action).tolist() == [8, 2]
     assert alphabet.reward[trace.event].mean() == pytest.approx(-cost.mean())
     assert np.corrcoef(alphabet.reward[trace.event], -cost)[0, 1] > 0.9
+
+
+def test_the_derivative_through_sure_predictions_is_that_of_the_linear_model(float64):
+    psr = jm.psr.from_pomdp(POMDP)
+    events = np.asarray(psr.sample(jax.random.key(0), np.array([0, 1, 1, 0])))
+    assert psr.filter(events).min() < 1e-12
+
+    def unclipped(operator):
+        vector, chance = psr.initial, 1
+        for event in events:
+            chance *= psr.predictor[event] @ vector / (psr.predictor.sum(0) @ vector) * 2
+            vector = vector @ operator[event]
+        return chance
+
+    def clipped(operator):
+        return replace(psr, operator=operator).probability(events)
+
+    np.testing.assert_allclose(
+        *(jax.grad(f)(psr.operator) for f in (clipped, unclipped)), atol=1e-9
+    )
