@@ -62,7 +62,7 @@ class PSR:
         """
         raw = matmul(self.predictor, vector)
         least = jnp.asarray(self.floor, raw.dtype) / self.alphabet.size
-        raw = jnp.where(raw < least, least, raw)
+        raw = _clipped(raw, least, None)
         member = jnp.asarray(self.alphabet.membership, raw.dtype)
         return raw / take(matmul(raw, member), self.alphabet.action)
 
@@ -79,10 +79,7 @@ class PSR:
         probability = matmul(take(self.predictor, event), vector)
         possible = probability > self._resolution(probability.dtype)
         updated = matmul(vector, take(self.operator, event)) / jnp.where(possible, probability, 1)
-        # A sure prediction keeps its derivative, on whichever side of 0 or 1 rounding left it.
-        clipped = jax.lax.stop_gradient(jnp.clip(updated, 0, 1))
-        sure = abs(clipped - updated) < jnp.finfo(updated.dtype).eps ** 0.5
-        updated = clipped + jnp.where(sure, updated - jax.lax.stop_gradient(updated), 0)
+        updated = _clipped(updated, 0, 1)
         possible &= updated.max() > 0
         updated = jnp.where(possible, updated, take(self.recovery, event))
         return jnp.where(take(self.alphabet.done, event), self.initial, updated)
@@ -171,6 +168,13 @@ class PSR:
                 f"events must be a vector of integers, not {event.dtype}{list(event.shape)}"
             )
         return Trace(event.astype(jnp.int32), jnp.zeros(len(event), bool), None)
+
+
+def _clipped(values: Array, low: Array, high: Array) -> Array:
+    """`clip`, but a value keeps its derivative if only rounding put it out of range."""
+    clipped = jax.lax.stop_gradient(jnp.clip(values, low, high))
+    sure = abs(clipped - values) < jnp.finfo(values.dtype).eps ** 0.75
+    return clipped + jnp.where(sure, values - jax.lax.stop_gradient(values), 0)
 
 
 def _reset(key: Array, psr: PSR) -> tuple[Array, Array]:

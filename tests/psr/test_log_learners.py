@@ -141,7 +141,7 @@ def test_a_policy_keeps_to_what_its_log_tried():
     transition = np.eye(2)[[[1, 0], [1, 0]]] * 0.9 + 0.05
     seen = np.tile(np.eye(2)[:, None], (1, 2, 1))
     pomdp = jm.POMDP(transition, seen, np.array([[0.0, 1], [-0.1, -100]]), np.eye(2)[0])
-    log = logged(pomdp, [3000], lambda seen: [1, 0] if seen[-1] else [0.5, 0.5])
+    log = logged(pomdp, [STEPS], lambda seen: [1, 0] if seen[-1] else [0.5, 0.5])
     found = jm.psr.learn_policy(0, log, settings={"max_rank": 4})
     assert "the log never tries 1 after 1" in found.warnings[0]
     assert jm.simulate(0, found.policy, pomdp, 5000).average_reward[0] > 0.8
