@@ -144,7 +144,10 @@ def test_a_policy_keeps_to_what_its_log_tried():
     log = logged(pomdp, [STEPS], lambda seen: [1, 0] if seen[-1] else [0.5, 0.5])
     found = jm.psr.learn_policy(0, log, settings={"max_rank": 4})
     assert "the log never tries 1 after 1" in found.warnings[0]
-    assert jm.simulate(0, found.policy, pomdp, 5000).average_reward[0] > 0.8
+    # Half the time in each state, for 1 and for -0.1.
+    assert jm.simulate(0, found.policy, pomdp, 5000).average_reward[0] == pytest.approx(
+        0.45, abs=0.1
+    )
 
 
 def test_a_thin_log_is_called_thin():
