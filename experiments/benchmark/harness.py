@@ -39,8 +39,10 @@ def measure(case, who):
     call = case.set_up(who)
     begun = time.perf_counter()
     result, cold, warm = timed(call, repeats=0)
-    if (elapsed := time.perf_counter() - begun) < PATIENCE_SECONDS / 3:
+    if (elapsed := time.perf_counter() - begun) < PATIENCE_SECONDS / 2:
         warm = timed(call, repeats=int(np.clip(case.seconds / elapsed, 1, 20)))[2]
+    else:
+        warm = np.nan
     unit = 2**20 if sys.platform == "darwin" else 2**10
     # A command runs in a child, and then it is the child's memory that counts.
     peak = max(
