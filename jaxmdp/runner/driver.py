@@ -11,7 +11,7 @@ from jaxmdp.runner.contract import Agent, warn_of_unexplained
 from jaxmdp.runner.loop import Seed, World, begin, period_of
 from jaxmdp.runner.rollout import Checkpoints, Record, Run, prepare, schedule, summarise, visit
 from jaxmdp.runner.saving import Entry, plain_leaves, tree_like
-from jaxmdp.runner.seeds import Layout, as_key
+from jaxmdp.runner.seeds import ONE_CORE_EACH, Layout, as_key
 from jaxmdp.runner.simulator import Model
 from jaxmdp.runner.waves import Progress, Waves, check_room, seeds_per_process
 
@@ -239,7 +239,7 @@ def _begin(layout: Layout, key: Array, slots: Slots, shared: tuple[Agent, World]
     return layout.map(one, slots, (key, shared))
 
 
-@program("layout", "aligned", "record", donate_argnames="state")
+@program("layout", "aligned", "record", donate_argnames="state", compiler_options=ONE_CORE_EACH)
 def _visit(
     layout: Layout,
     state: Seed,

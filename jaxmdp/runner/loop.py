@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from jaxmdp._base import Array, apart, entry, pytree
 from jaxmdp.runner.contract import Agent, PeriodicAgent, Transition
-from jaxmdp.runner.sampling import key_of, packed, stream_of, unpacked, words_at
+from jaxmdp.runner.sampling import key_of, stream_of, words_at
 from jaxmdp.runner.simulator import Simulator, as_index
 
 # Costs are summed plainly over this many steps, then added to the compensated totals.
@@ -103,49 +103,35 @@ def _run(
     update: Callable[[Any, Transition], Any],
 ) -> Seed:
     """Run `stretches` of `length` steps, with one `update` after each."""
-
-    unrolled = length <= _LONGEST_UNROLLED
-    ahead, per_block = length if unrolled else 1, max(1, _BLOCK_STEPS // length)
-
+    unrolled, per_block = length <= _LONGEST_UNROLLED, max(1, _BLOCK_STEPS // length)
     pack, unpack = _packing(world.simulator, not unrolled)
 
-    def draw(number: Array) -> list[Array]:
-        # A step's keys depend on its number alone, whatever the period or the checkpoints.
-        return [packed(words_at(stream, number)) for stream in seed.streams]
+    def stretch(index: Array, carry: tuple[Seed, list]) -> tuple[Seed, list]:
+        seed, sums = carry
 
-    def stretch(index: Array, carry: tuple[Seed, list, list]) -> tuple[Seed, list, list]:
-        seed, queue, sums = carry
-        first = now + index * length
-
-        # Keys are queued a loop iteration early, so that their hash is vectorised across seeds.
-        # Drawn in place, XLA would fuse it into the table lookups, which are not.
-        def one_step(
-            carry: tuple[Any, Array, list, list], number: Array
-        ) -> tuple[tuple, Transition]:
-            state, observation, (words, *later), sums = carry
-            model_key, agent_key = (key_of(unpacked(pair)) for pair in words)
+        def one_step(carry: tuple[Any, Array, list], number: Array) -> tuple[tuple, Transition]:
+            state, observation, sums = carry
+            # A step's keys depend on its number alone, whatever the period or the checkpoints.
+            model_key, agent_key = (key_of(words_at(stream, number)) for stream in seed.streams)
             action = as_index("an action", agent.act(seed.agent_state, agent_key, observation))
             action = apart(action)
             step, current = world.simulator.advance(state, model_key, action)
             transition = Transition(observation, action, step.cost, step.observation, step.done)
             sums = [a + b for a, b in zip(sums, _losses(world, transition), strict=True)]
-            return (step.state, current, [*later, draw(number + ahead)], sums), pack(transition)
+            return (step.state, current, sums), pack(transition)
 
-        start = seed.model_state, seed.observation, queue or [draw(first)], sums
-        numbers = first + jnp.arange(length, dtype=jnp.int32)
-        (state, observation, later, sums), transitions = jax.lax.scan(
-            one_step, start, numbers, unroll=unrolled
+        numbers = now + index * length + jnp.arange(length, dtype=jnp.int32)
+        (state, observation, sums), transitions = jax.lax.scan(
+            one_step, (seed.model_state, seed.observation, sums), numbers, unroll=unrolled
         )
         agent_state = update(seed.agent_state, unpack(transitions))
         seed = replace(seed, model_state=state, observation=observation, agent_state=agent_state)
-        return seed, later if unrolled else [], sums
+        return seed, sums
 
     def block(index: Array, seed: Seed) -> Seed:
-        first = index * per_block
-        queue = [draw(now + first * length + k) for k in range(length * unrolled)]
-        start = seed, queue, [jnp.zeros_like(world.optimal_cost)] * len(seed.totals)
-        seed, _, sums = jax.lax.fori_loop(
-            first, jnp.minimum(first + per_block, stretches), stretch, start
+        first, zeros = index * per_block, [jnp.zeros_like(world.optimal_cost)] * len(seed.totals)
+        seed, sums = jax.lax.fori_loop(
+            first, jnp.minimum(first + per_block, stretches), stretch, (seed, zeros)
         )
         totals = (total.add(part) for total, part in zip(seed.totals, sums, strict=True))
         return replace(seed, totals=tuple(totals))

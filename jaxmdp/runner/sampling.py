@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, bisect, pytree
+from jaxmdp._base import Array, apart, bisect, pytree
 
 _WHOLE = np.uint32(2**31)
 
@@ -31,19 +31,11 @@ def words_at(stream: tuple[Array, Array], position: Array) -> tuple[Array, Array
     return left, right
 
 
-def packed(words: tuple[Array, Array]) -> Array:
-    """Both words as one value. XLA would compute the whole hash anew for each of two."""
-    return jax.lax.complex(*(word.view(jnp.float32) for word in words))
-
-
-def unpacked(pair: Array) -> tuple[Array, Array]:
-    return pair.real.view(jnp.uint32), pair.imag.view(jnp.uint32)
-
-
 def key_of(words: tuple[Array, Array]) -> Array:
-    return jax.random.wrap_key_data(
-        jnp.concatenate([word[None] for word in words]), impl="threefry2x32"
-    )
+    # Held as one value, or XLA would compute the whole hash anew for each word.
+    pair = apart(jax.lax.complex(*(word.view(jnp.float32) for word in words)))
+    data = jnp.concatenate([part.view(jnp.uint32)[None] for part in (pair.real, pair.imag)])
+    return jax.random.wrap_key_data(data, impl="threefry2x32")
 
 
 def uniform_of(word: Array) -> Array:

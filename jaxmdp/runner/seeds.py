@@ -12,6 +12,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxmdp._base import Array
 
 _SEEDS = PartitionSpec("seeds")
+# XLA would split any lookup in a large table between threads, which costs more than the lookup.
+ONE_CORE_EACH = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 @dataclass(frozen=True)
