@@ -67,7 +67,7 @@ def sum_rows(term: Callable[..., Array], *tables: Array) -> Array:
     A short sum is written out, which XLA runs in one pass with no array of terms.
     """
     width = tables[0].shape[-1]
-    if width > _MOST_UNROLLED:
+    if not 0 < width <= _MOST_UNROLLED:
         return term(*tables).sum(-1)
     first, *rest = (term(*(table[..., k, None] for table in tables)) for k in range(width))
     return sum(rest, first)[..., 0]

@@ -97,7 +97,8 @@ class Controller:
         )
         lean = -1 if self.bias is None else np.mean(self.bias.penalty) + float(self.bias.scale > 0)
         places = [*np.mean(self.grid.theta, 0), *np.std(self.grid.theta, 0)]
-        return [*places, ratios.sum(), np.sum(self.grid.ceiling), lean, self.online is not None]
+        ceilings = np.asarray(self.grid.ceiling)[self.likelihood.curve]
+        return [*places, ratios.sum(), ceilings.sum(), lean, self.online is not None]
 
     def init(self, key: Array) -> ControllerState:
         points, zero = len(self.grid.theta), jnp.int32(0)
@@ -119,7 +120,8 @@ class Controller:
         )
 
     def act(self, state: ControllerState, key: Array, observation: Array) -> Array:
-        return entry(state.policy, observation)
+        # Each seed has its own policy, so choosing among many entries costs more than a lookup.
+        return (entry if len(state.policy) <= 8 else take)(state.policy, observation)
 
     def update(self, state: ControllerState, transition: Transition) -> ControllerState:
         state = self._observe(state, jax.tree.map(jnp.atleast_1d, transition))

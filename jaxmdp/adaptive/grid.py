@@ -28,7 +28,7 @@ class Grid:
     Attributes:
         table: `[rows, G]`.
         row: int `[S A K]`.
-        ceiling: `[V]`, the largest probability of each transition that varies.
+        ceiling: `[U]`, the largest probability on each of the likelihood's curves.
         costs: the mean costs, with the points as a last axis, if costs are learned.
     """
 
@@ -54,7 +54,7 @@ class Grid:
         logs = np.log(ratio, where=ratio > 0, out=np.full_like(ratio, IMPOSSIBLE))
         table, shared = np.unique(logs.astype(np.float32), axis=0, return_inverse=True)
         row = np.full(np.prod(likelihood.shape), shared[0], np.int32)
-        row[likelihood.varying] = shared[1:]
+        row[likelihood.varying] = shared[1:][likelihood.curve]
         costs = None if predicted.cost is None else np.moveaxis(predicted.cost, 0, -1).copy()
         return cls(thetas, table, row, ceiling[1:], costs)
 
@@ -145,8 +145,7 @@ def best_point(objective: Array, favourite: Array) -> Array:
         return favourite ^ ~(bits >> 31)
 
     # An index in the last bits of zero would be a subnormal, which is flushed.
-    tiny = np.finfo(np.float32).tiny
-    bits = jnp.where(abs(objective) < tiny, tiny, objective).view(jnp.int32)
+    bits = (objective - np.float32(2**-100)).view(jnp.int32)
     tags = (jnp.arange(len(objective), dtype=jnp.int32) ^ flip(bits)) & low
     best = (bits & ~low | tags).view(jnp.float32).max().view(jnp.int32)
     return (best ^ flip(best)) & low

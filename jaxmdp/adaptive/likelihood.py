@@ -4,7 +4,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, check_range, flat_index, matmul, program, pytree, static, take
+from jaxmdp._base import (
+    Array,
+    add_at,
+    apart,
+    as_float,
+    check_range,
+    flat_index,
+    matmul,
+    program,
+    pytree,
+    static,
+    sum_rows,
+    take,
+)
 from jaxmdp.adaptive.tally import Tally
 from jaxmdp.models import Family, Process, SparseMDP
 from jaxmdp.models._rows import check_shape
@@ -30,7 +43,7 @@ def log_likelihood(family: Family, theta: Array, counts: Array) -> Array:
 
 @pytree
 class Prediction:
-    """The probability `[V]` of each transition that θ moves, and the mean costs or None."""
+    """The probability `[U]` on each of a likelihood's curves, and the mean costs or None."""
 
     probability: Array
     cost: Array
@@ -42,6 +55,9 @@ class Likelihood:
 
     Attributes:
         varying: int `[V]`, their flat indices among the `shape` `[S, A, K]` of outcomes.
+        curve: int `[V]`, which of the `U` distinct functions of θ each follows. A queue has
+            many transitions and few curves.
+        example: int `[U]`, the flat index of a transition on each curve.
         never: bool, the outcomes that no θ allows.
         successor: that of a sparse family.
         reference: what observed costs are measured from; None if they are not learned.
@@ -50,6 +66,8 @@ class Likelihood:
 
     family: Family
     varying: Array
+    curve: Array
+    example: Array
     never: Array
     successor: Array | None
     reference: Array
@@ -60,15 +78,18 @@ class Likelihood:
     def of(cls, family: Family) -> "Likelihood":
         thetas = family.survey()
         mdp = jax.device_get(_canonical_at(family, thetas[-1]))
-        varies = family.changes(probabilities, thetas)
+        first, varies, marks = _survey(family, thetas)
         varying = np.flatnonzero(varies).astype(np.int32)
-        never = ~varies & (family.map(probabilities, thetas[:1])[0] == 0)
+        _, example, curve = np.unique(marks[varies], return_index=True, return_inverse=True)
+        curves, never = (np.int32(curve), varying[example]), ~varies & (first <= 0)
         successor = mdp.successor if isinstance(mdp, SparseMDP) else None
         reference = None if family.cost_likelihood is None else mdp.cost
         if reference is not None and reference.ndim == 3 and successor is not None:
             raise ValueError("a sparse family with a cost_likelihood needs costs of shape [S, A]")
         priced = None if reference is None else family.changes(costs, thetas)
-        return cls(family, varying, never, successor, reference, priced, mdp.probability.shape)
+        return cls(
+            family, varying, *curves, never, successor, reference, priced, mdp.probability.shape
+        )
 
     def empty(self) -> Tally:
         return Tally.empty(self.shape, self.reference)
@@ -106,14 +127,14 @@ class Likelihood:
 
     def predict(self, theta: Array) -> Prediction:
         mdp = self.family(theta)
-        # Dense rows are not rescaled, so that only the entries that vary are computed.
-        table = mdp.probability if self.successor is None else probabilities(mdp)
         cost = None if self.reference is None else mdp.canonical().cost
-        return Prediction(take(jnp.reshape(table, -1), self.varying), cost)
+        return Prediction(take(_unscaled(mdp).reshape(-1), self.example), cost)
 
     def score(self, prediction: Prediction, tally: Tally) -> Array:
         """The log-likelihood of `tally`, up to a constant."""
-        total = (self._counts(tally, prediction) * logarithm(prediction.probability)).sum()
+        total = sum_rows(
+            jnp.multiply, self._counts(tally, prediction), logarithm(prediction.probability)
+        )
         if self.reference is None:
             return total
         number, mean = tally.costs()
@@ -142,7 +163,7 @@ class Likelihood:
         weight = self._counts(tally, prediction) / chance / chance
         if expected:
             visits = take(tally.counts.sum(-1).reshape(-1), self.varying // self.shape[2])
-            weight = visits.astype(chance.dtype) / chance
+            weight = self._by_curve(visits.astype(chance.dtype)) / chance
         terms = [(weight, slopes.probability)]
         if self.reference is not None:
             mean, number = prediction.cost, tally.costs()[0]
@@ -155,7 +176,30 @@ class Likelihood:
         return sum(matmul(weight * slope.T, slope) for weight, slope in finite)
 
     def _counts(self, tally: Tally, prediction: Prediction) -> Array:
-        return take(tally.counts.reshape(-1), self.varying).astype(prediction.probability.dtype)
+        counts = self._by_curve(take(tally.counts.reshape(-1), self.varying))
+        return counts.astype(prediction.probability.dtype)
+
+    def _by_curve(self, counts: Array) -> Array:
+        return add_at(jnp.zeros(len(self.example), counts.dtype), self.curve, counts)
+
+
+def _survey(family: Family, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each transition's first probability, whether it changes, and a hash of all its values."""
+    (first,), rng = family.map(_unscaled, thetas[:1]), np.random.default_rng(0)
+    varies, marks = np.zeros(first.shape, bool), np.zeros(first.shape, np.uint64)
+    for found in family.batches(_unscaled, thetas):
+        varies |= (found != first).any(0)
+        for table in found.view(f"u{found.itemsize}"):
+            marks = (marks ^ (marks >> 32) ^ table) * (rng.integers(2**64, dtype=np.uint64) | 1)
+    return first, varies, marks
+
+
+def _unscaled(mdp: Process) -> Array:
+    """`probabilities`, but dense rows stay as given, so that an entry can be computed alone."""
+    if isinstance(mdp, SparseMDP):
+        return probabilities(mdp)
+    table = as_float(mdp.probability, mdp.cost)[0]
+    return table if mdp.allowed is None else jnp.where(mdp.allowed[..., None], table, 0)
 
 
 @program()
@@ -163,9 +207,16 @@ def _canonical_at(family: Family, theta: Array) -> Process:
     return family(theta).canonical()
 
 
+@jax.custom_jvp
+@jax.custom_batching.custom_vmap
 def logarithm(probability: Array) -> Array:
-    possible = probability > 0
-    return jnp.where(possible, jnp.log(jnp.where(possible, probability, 1)), IMPOSSIBLE)
+    """Taken over a whole batch as one vector: XLA does not vectorise it along a short axis."""
+    flat = apart(probability.reshape(-1))
+    return apart(jnp.where(flat > 0, jnp.log(flat), IMPOSSIBLE)).reshape(probability.shape)
+
+
+logarithm.fun.def_vmap(lambda size, batched, probability: (logarithm(probability), True))
+logarithm.defjvps(lambda change, _, at: jnp.where(at > 0, change, 0) / jnp.where(at > 0, at, 1))
 
 
 def costs(mdp: Process) -> Array:

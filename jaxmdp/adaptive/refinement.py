@@ -191,7 +191,7 @@ class Refiner:
             jax.vmap(self.penalty)(theta).astype(jnp.float32),
             (scores[:-1] - best).astype(jnp.float32),
             (best - scores[-1]).astype(jnp.float32),
-            jnp.pad(logs.T, ((0, 1), (0, 0))).astype(jnp.float32),
+            jnp.pad(take(logs.T, likelihood.curve), ((0, 1), (0, 0))).astype(jnp.float32),
             None if predictions.cost is None else jnp.moveaxis(predictions.cost[:-1], 0, -1),
             old.climbs + 1,
             tally.steps + jnp.minimum(tally.steps // _GROWTH + 1, 2**31 - 1 - tally.steps),
@@ -202,7 +202,7 @@ def _climb(
     likelihood: Likelihood, tally: Tally, theta: Array, bonus: Array, weight: Array
 ) -> Array:
     def objective(theta: Array) -> Array:
-        return likelihood.score(likelihood.predict(theta), tally).astype(theta.dtype) + bonus(theta)
+        return _score(likelihood, tally, theta) + bonus(theta)
 
     def curvature(theta: Array) -> Array:
         return likelihood.curvature(theta, tally).astype(theta.dtype)
@@ -215,6 +215,17 @@ def _climb(
         _ITERATIONS,
         1 + weight / 8,
     )[0]
+
+
+@jax.custom_jvp
+def _score(likelihood: Likelihood, tally: Tally, theta: Array) -> Array:
+    return likelihood.score(likelihood.predict(theta), tally).astype(theta.dtype)
+
+
+@_score.defjvp
+def _forward_slope(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """Forward mode reaches only the curves' entries; reverse mode would fill whole tables."""
+    return _score(*primals), (jax.jacfwd(_score.fun, 2)(*primals) * tangents[2]).sum()
 
 
 def _draw(

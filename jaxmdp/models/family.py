@@ -1,6 +1,6 @@
 """A family of MDPs indexed by a parameter in a box."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -156,13 +156,16 @@ class Family:
             lambda *batch: _map(function, slopes, self, *batch), self._batch_size(), thetas, *rows
         )
 
+    def batches(self, function: Callable[[Process], Any], thetas: np.ndarray) -> Iterator[Any]:
+        """`map` a part at a time, for results too large to hold."""
+        size = self._batch_size()
+        return (self.map(function, thetas[at : at + size]) for at in range(0, len(thetas), size))
+
     def changes(self, function: Callable[[Process], Any], thetas: np.ndarray) -> Any:
         """Which entries of `function(self(theta))` are not the same for all `thetas`."""
-        size = self._batch_size()
-        first = jax.tree.map(lambda leaf: leaf[:1], self.map(function, thetas[:1]))
+        first = self.map(function, thetas[:1])
         changed = jax.tree.map(lambda leaf: np.zeros(leaf.shape[1:], bool), first)
-        for begin in range(0, len(thetas), size):
-            found = self.map(function, thetas[begin : begin + size])
+        for found in self.batches(function, thetas):
             changed = jax.tree.map(lambda c, a, b: c | (a != b).any(0), changed, first, found)
         return changed
 

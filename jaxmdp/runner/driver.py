@@ -16,6 +16,8 @@ from jaxmdp.runner.simulator import Model
 from jaxmdp.runner.waves import Progress, Waves, check_room, seeds_per_process
 
 _CPU_TILE, _CPU_WAVE = 256, 2048
+# Twice as many seeds with states this small still fit the cache.
+_SMALL_STATE_BYTES = 1024
 # Of the states and results that one device holds at a time.
 _CPU_WAVE_BYTES, _OTHER_WAVE_BYTES = 2**26, 2**31
 # Beyond this, the final states are kept in their compact form.
@@ -176,7 +178,8 @@ def _arrange(key: Array, shared: tuple, slots: Slots, request: Request) -> tuple
     room = _CPU_WAVE_BYTES if on_cpu else _OTHER_WAVE_BYTES
     fitting = max(1, int(room // (state + stops * per_stop)))
     tile = request.tile if request.tile is None else check_count("tile", request.tile)
-    layout = Layout.of(seeds_per_process(runs), tile, min(_CPU_TILE, fitting), fitting)
+    cpu_tile = min(_CPU_TILE * (2 if state <= _SMALL_STATE_BYTES else 1), fitting)
+    layout = Layout.of(seeds_per_process(runs), tile, cpu_tile, fitting)
     return layout.wave(min(fitting, _CPU_WAVE) if on_cpu else fitting), tight
 
 
