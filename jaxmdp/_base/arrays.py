@@ -68,7 +68,8 @@ def sum_rows(term: Callable[..., Array], *tables: Array) -> Array:
     """
     width = tables[0].shape[-1]
     if not 0 < width <= _MOST_UNROLLED:
-        return term(*tables).sum(-1)
+        terms = term(*tables)
+        return matmul(terms, jnp.ones(width, terms.dtype))
     first, *rest = (term(*(table[..., k, None] for table in tables)) for k in range(width))
     return sum(rest, first)[..., 0]
 

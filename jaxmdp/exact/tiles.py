@@ -104,7 +104,7 @@ def times(matrix: Array, vector: Array) -> Array:
 
 def fold(combine: Any, values: Array) -> Array:
     """Reduce `values` `[S, B]` over the states. Written out, it is vectorised across the tile."""
-    return reduce(combine, list(values)) if len(values) <= SMALL else combine.reduce(values)
+    return apart(reduce(combine, list(values))) if len(values) <= SMALL else combine.reduce(values)
 
 
 def pick(table: Array, policy: Array) -> Array:

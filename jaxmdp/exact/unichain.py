@@ -6,13 +6,15 @@ that small models are vectorised across it.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, apart, pytree
-from jaxmdp.exact.tiles import Kernels, fold, least_of, pick, solvers, times
+from jaxmdp.exact import series
+from jaxmdp.exact.tiles import SMALL, Kernels, fold, least_of, pick, solvers, times
 
 _SWEEPS = 3
 _MOST_ITERATIONS = 24
@@ -24,12 +26,7 @@ _BIAS_SLACK, _GAIN_SLACK = 1024, 128
 Certify = Callable[[Array, Array], Array]
 
 
-def _sum(values: Array) -> Array:
-    return apart(fold(jnp.add, values))
-
-
-def _max(values: Array) -> Array:
-    return apart(fold(jnp.maximum, values))
+_sum, _max = partial(fold, jnp.add), partial(fold, jnp.maximum)
 
 
 @pytree
@@ -96,19 +93,15 @@ def _improve(
 
 def _average(chain: Array, cost: Array) -> tuple[Array, Array, Array, Certify]:
     """The gain, the bias, whether the system was well conditioned, and the test of accuracy."""
-    size = len(chain)
-    solve, solve_transposed = solvers(
-        jnp.eye(size, dtype=chain.dtype)[..., None] - chain + 1 / size
-    )
-    stationary = solve_transposed(jnp.full_like(cost, 1 / size))
-
-    def values(cost: Array) -> tuple[Array, Array]:
-        relative = solve(cost)
-        return _sum(stationary * cost), relative - _sum(stationary * relative)
-
-    # A second closed class makes the system singular, which an arbitrary vector shows up.
-    probe = np.cos(np.arange(1, size + 1) ** 2)[:, None].astype(cost.dtype)
-    growth = _max(abs(solve(jnp.broadcast_to(probe, cost.shape))))
+    # A second closed class shows up in what the chain does to an arbitrary vector.
+    probe = np.cos(np.arange(1, len(chain) + 1) ** 2)[:, None].astype(cost.dtype)
+    probe = jnp.broadcast_to(probe, cost.shape)
+    if len(chain) <= SMALL:
+        gain, bias, stationary, growth = _by_factors(chain, cost, probe)
+    else:
+        gain, bias, stationary, growth = jax.lax.cond(
+            series.settles(chain, probe), _by_series, _by_factors, chain, cost, probe
+        )
 
     def certify(error: Array, doubt: Array) -> Array:
         # For any bias at all, the gain is off by the mean error, and no policy is better by
@@ -119,9 +112,28 @@ def _average(chain: Array, cost: Array) -> tuple[Array, Array, Array, Certify]:
         allowance = _GAIN_SLACK * eps * _sum(jnp.maximum(stationary - blur, 0) * abs(cost))
         return (_sum((abs(stationary) + blur) * error) <= allowance) & (_max(doubt) <= allowance)
 
+    return gain, bias, growth <= _BIAS_SLACK, certify
+
+
+def _by_series(chain: Array, cost: Array, probe: Array) -> tuple[Array, Array, Array, Array]:
+    return *series.evaluate(chain, cost), jnp.full_like(cost[0], series.PROBING_STEPS)
+
+
+def _by_factors(chain: Array, cost: Array, probe: Array) -> tuple[Array, Array, Array, Array]:
+    """The gain, the bias, the stationary distribution, and how much a solve enlarges `probe`."""
+    size = len(chain)
+    solve, solve_transposed = solvers(
+        jnp.eye(size, dtype=chain.dtype)[..., None] - chain + 1 / size
+    )
+    stationary = solve_transposed(jnp.full_like(cost, 1 / size))
+
+    def values(cost: Array) -> tuple[Array, Array]:
+        relative = solve(cost)
+        return _sum(stationary * cost), relative - _sum(stationary * relative)
+
     gain, bias = values(cost)
     gain_error, bias_error = values(cost - gain + times(chain, bias) - bias)
-    return gain + gain_error, bias + bias_error, growth <= _BIAS_SLACK, certify
+    return gain + gain_error, bias + bias_error, stationary, _max(abs(solve(probe)))
 
 
 def _total(chain: Array, cost: Array) -> tuple[Array, Array, Array, Certify]:

@@ -100,7 +100,7 @@ class Process(ABC):
 
     def _passes_quickly(self) -> bool:
         with jax.ensure_compile_time_eval():
-            return bool(is_valid(self))
+            return bool(jax.jit(is_valid)(self))
 
     @abstractmethod
     def canonical(self) -> Self:
@@ -129,6 +129,5 @@ class Process(ABC):
         return jnp.stack([*finite, jnp.any(jnp.asarray(self.allowed), -1).all()]).all()
 
 
-@jax.jit
 def is_valid(mdp: Process) -> Array:
     return mdp.canonical().is_finite()

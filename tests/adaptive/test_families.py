@@ -1,10 +1,14 @@
 """Families beyond one parameter on a grid: costs to learn, finite sets, many parameters."""
 
+from dataclasses import replace
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxmdp as jm
+from jaxmdp.adaptive.likelihood import Likelihood
 
 TRAP = jm.zoo.trap()
 
@@ -79,3 +83,18 @@ def test_impossible_data_are_reported_and_do_no_harm():
     with pytest.warns(UserWarning, match="impossible under every model"):
         run = jm.simulate(0, jm.adaptive.partitioned(TRAP, refine=False), truth, 10_000, 4)
     np.testing.assert_allclose(run.final_state.estimate, 0.8, atol=0.03)
+
+
+def test_transitions_that_share_a_curve_keep_the_likelihood_and_its_information():
+    family, theta = jm.zoo.queue(8), np.array([0.2, 0.7])
+    likelihood = Likelihood.of(family)
+    assert len(likelihood.example) < len(likelihood.varying) / 2
+    counts = np.random.default_rng(0).integers(50, size=likelihood.shape, dtype=np.int32)
+    tally = replace(likelihood.empty(), counts=counts * ~likelihood.never)
+    slope = jax.grad(lambda at: likelihood.score(likelihood.predict(at), tally))(theta)
+    plain = jax.grad(jm.adaptive.log_likelihood, 1)(family, theta, tally.counts)
+    np.testing.assert_allclose(slope, plain, rtol=1e-4)
+    chance, slopes = family(theta).transition, jax.jacfwd(lambda at: family(at).transition)(theta)
+    weight = tally.counts.sum(-1, keepdims=True) / np.where(chance > 0, chance, np.inf)
+    expected = np.einsum("sat,satd,sate->de", weight, slopes, slopes)
+    np.testing.assert_allclose(likelihood.curvature(theta, tally, True), expected, rtol=1e-4)

@@ -17,10 +17,13 @@ def relative_value_iteration(transition, cost):
     return gain, bias - bias[:, :1]
 
 
-@pytest.mark.parametrize(("models", "states"), [(77, 9), (3, 30)])
+@pytest.mark.parametrize(("models", "states"), [(77, 9), (4, 30)])
 def test_tiles_against_value_iteration(models, states):
     rng = np.random.default_rng(0)
     transition = rng.dirichlet(np.full(states, 0.2), (models, states, 3))
+    # Past 24 states, this one mixes quickly enough to be summed, and the next is factored.
+    transition[0] = rng.dirichlet(np.ones(states), (states, 3))
+    transition[1] = (transition[1] + np.eye(states)[:, None]) / 2
     cost = rng.normal(size=(models, states, 3))
     gain, bias = relative_value_iteration(transition, cost)
     # One model that the quick method must hand over: every state is a closed class.
@@ -52,3 +55,10 @@ def test_a_rare_cost_keeps_its_digits_in_a_float32_batch():
     np.testing.assert_allclose(
         jax.vmap(jm.optimal_cost)(mdp), shares[:, -1] / shares.sum(1), rtol=1e-5
     )
+
+
+def test_a_rare_cost_keeps_its_digits_in_a_quickly_mixing_chain():
+    share = np.append(np.full(39, (1 - 1e-12) / 39), 1e-12)
+    chain = 0.9 * share + 0.1 * np.eye(40)
+    mdp = jm.MDP(np.float32(chain[:, None]), np.float32(np.eye(40)[39, :, None]))
+    assert jm.optimal_cost(mdp) == pytest.approx(1e-12, rel=1e-5, abs=0)
