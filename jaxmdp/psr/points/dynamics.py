@@ -87,7 +87,7 @@ class Moves:
         """The distribution of the next state, for each row."""
         if self._dense is not None:
             return beliefs @ self._dense
-        row, state = np.nonzero(beliefs)
+        row, state = np.divmod(np.flatnonzero(beliefs != 0), beliefs.shape[1])
         cell = row[:, None] * beliefs.shape[1] + self._successor[state]
         mass = beliefs[row, state, None] * self._probability[state]
         return np.bincount(cell.ravel(), mass.ravel(), beliefs.size).reshape(beliefs.shape)

@@ -62,7 +62,7 @@ class Search:
             wanted = min(most_points - size, max(_FEWEST_NEW, int(_GROWTH * size)))
             # New points pay only if there is time left to back them up.
             if wanted > 0 and self._has_time(explore=2, lower=4 * _BACKUPS, upper=2):
-                self._timed("explore", partial(self._explore, wanted))
+                self._timed("explore", partial(self._explore, wanted, most_points - size))
             before = self._bounds()
             for _ in range(_BACKUPS):
                 if not self._has_time(lower=2) or self._ran_away():
@@ -102,7 +102,7 @@ class Search:
         step()
         self._seconds[name] = time.perf_counter() - begun
 
-    def _explore(self, wanted: int) -> None:
+    def _explore(self, wanted: int, room: int) -> None:
         depth, size = self._depth, len(self.beliefs)
         walkers = max(_WALKERS, 4 * wanted // depth)
         path, actions = walk(
@@ -110,7 +110,15 @@ class Search:
         )
         # Each walk is cut short by chance, so that early steps weigh as the discount says.
         lateness = np.arange(1, depth + 1)[:, None] / self._random.exponential(size=walkers)
-        self.beliefs.add_new(path.reshape(lateness.size, -1)[np.argsort(lateness.ravel())], wanted)
+        if self.upper is not None and self.lower.value[0] <= self._blind + self._rounding:
+            # No plan has paid yet, so the way to the best reward met is kept whole.
+            paid = np.einsum("twb,twb->tw", path[:-1], self.beliefs.dynamics.reward[actions[1:]])
+            step, walker = np.unravel_index(paid.argmax(), paid.shape)
+            self.beliefs.add_new(path[step::-1, walker], room)
+        self.beliefs.add_new(
+            path.reshape(lateness.size, -1)[np.argsort(lateness.ravel())],
+            min(wanted, size + room - len(self.beliefs)),
+        )
         self.lower.take_in(actions[:, :_WALKERS], path[-1, :_WALKERS])
         if len(self.beliefs) < size + wanted:
             self._depth = min(2 * depth, _DEEPEST)
