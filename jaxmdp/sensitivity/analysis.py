@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array
+from jaxmdp._base import Array, program
 from jaxmdp.models import Family
 from jaxmdp.sensitivity.extremes import Extreme, best_theta, worst_theta
 from jaxmdp.sensitivity.information import fisher_information, unidentified_directions
@@ -88,7 +88,7 @@ def _profile(
     )
 
 
-@jax.jit
+@program()
 def _costs_along(family: Family, line: Array, policy: Array, discount: Array | None) -> Array:
     def both(theta: Array) -> Array:
         return jnp.stack(

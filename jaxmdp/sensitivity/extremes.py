@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array, check_count, pytree
+from jaxmdp._base import Array, check_count, program, pytree
 from jaxmdp.models import Family
 from jaxmdp.sensitivity.local import checked, cost_at
 
@@ -50,7 +50,7 @@ def _extreme(
     return jax.device_get(found)
 
 
-@jax.jit(static_argnames="steps")
+@program("steps")
 def _descend(
     family: Family,
     policy: Array | None,

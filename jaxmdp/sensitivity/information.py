@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxmdp._base import Array
+from jaxmdp._base import Array, program
 from jaxmdp.exact import stationary_distribution
 from jaxmdp.models import Family
 from jaxmdp.sensitivity.local import checked
@@ -49,7 +49,7 @@ def blind_directions(family: Family, information: np.ndarray) -> np.ndarray:
     return directions * (sign / np.linalg.norm(directions, axis=1))[:, None] + 0
 
 
-@jax.jit
+@program()
 def _information(family: Family, theta: Array, policy: Array) -> Array:
     mdp = family(theta).canonical()
     slopes = jax.jacfwd(lambda theta: family(theta).canonical().merged().probability)(theta)

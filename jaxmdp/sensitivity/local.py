@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, as_float, check_range, is_concrete, pytree
+from jaxmdp._base import Array, as_float, check_range, is_concrete, program, pytree
 from jaxmdp.exact import (
     action_gaps,
     average_cost,
@@ -75,12 +75,11 @@ def checked(
     mdp.check()
     if discount is not None and is_concrete(discount):
         check_range("discount", discount, 0, 1, "[)")
-    return as_float(jnp.atleast_1d(jnp.asarray(theta)))[
-        0
-    ], None if policy is None else checked_policy(mdp, policy)
+    (vector,) = as_float(jnp.atleast_1d(jnp.asarray(theta)))
+    return vector, None if policy is None else checked_policy(mdp, policy)
 
 
-@jax.jit
+@program()
 def _derivatives(
     family: Family, theta: Array, policy: Array | None, discount: Array | None
 ) -> Derivatives:

@@ -1,9 +1,8 @@
 """Where the optimal policy changes."""
 
-import jax
 import numpy as np
 
-from jaxmdp._base import Array, check_count, pytree
+from jaxmdp._base import Array, check_count, program, pytree
 from jaxmdp.models import Family
 from jaxmdp.sensitivity.local import checked, policy_at
 
@@ -57,4 +56,4 @@ def policy_switches(
     return Switches(start + np.outer(positions, end - start), np.stack(policies))
 
 
-_policy_at = jax.jit(policy_at)
+_policy_at = program()(policy_at)
