@@ -50,6 +50,7 @@ EVERYONE = (*PEERS, "jm.solve")
 CASES = (
     Case("solve 16,384 models, S=8 A=4", partial(batch, 16_384, 8, 4), EVERYONE, 0.016384, True),
     Case("solve 2,048 models, S=50 A=5", partial(batch, 2048, 50, 5), EVERYONE, 0.002048, True),
+    Case("solve 512 models, S=100 A=3", partial(batch, 512, 100, 3), EVERYONE, 0.000512, True),
     sparse_case(
         "sparse, S=10,000 A=10 K=10", partial(models.scattered, 10**4, 10, 10), "mpi", EVERYONE
     ),
