@@ -15,9 +15,10 @@ from jaxmdp.adaptive.nonparametric import psrl, q_learning, rbmle, ucrl2
 from jaxmdp.exact import optimal_cost
 from jaxmdp.models import Family
 from jaxmdp.runner import Agent, Progress, Run, simulate
+from jaxmdp.runner.memory import check_room
 from jaxmdp.runner.rollout import Checkpoints
 from jaxmdp.runner.sweeps import combinations
-from jaxmdp.runner.waves import check_room, part_of
+from jaxmdp.runner.waves import part_of
 
 Factory = Callable[..., Agent]
 

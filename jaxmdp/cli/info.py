@@ -8,10 +8,15 @@ from jaxmdp.cli import inputs, outputs
 _NAMES_SHOWN = 8
 
 
-def info(model: inputs.ModelName, out: inputs.Out = None, as_json: inputs.Json = False) -> None:
+def info(
+    model: inputs.ModelName,
+    layout: inputs.Layout = "jaxmdp",
+    out: inputs.Out = None,
+    as_json: inputs.Json = False,
+) -> None:
     """Check a model and give its sizes."""
     with outputs.errors_as_messages(as_json):
-        file, request = inputs.load_model(model), {"model": model}
+        file, request = inputs.load_model(model, layout), {"model": model}
         outputs.claim(out, request)
         labels = asdict(file.labels)
         if not as_json:

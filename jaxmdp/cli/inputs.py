@@ -14,7 +14,8 @@ import typer
 from jaxmdp import io, zoo
 from jaxmdp._base import check_choice
 from jaxmdp.io import ModelFile, read_pomdp
-from jaxmdp.models import Family, Labels
+from jaxmdp.io.converters import LAYOUTS
+from jaxmdp.models import Family
 
 FamilyName = Annotated[
     str,
@@ -43,6 +44,9 @@ Seeds = Annotated[int, count_option("Independent runs.")]
 Key = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="The random seed.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write results and figures here.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
+Layout = Annotated[
+    str, typer.Option(metavar="NAME", help=f"Of an .npz file: {', '.join(LAYOUTS)}.")
+]
 Columns = Annotated[
     list[str] | None, typer.Option(metavar="ROLE=NAME", help="The log's own name for a column.")
 ]
@@ -54,15 +58,14 @@ PsrSettings = Annotated[
 ]
 
 
-def load_model(name: str) -> ModelFile:
+def load_model(name: str, layout: str) -> ModelFile:
     if name in zoo.POMDPS:
-        model = zoo.POMDPS[name]()
-        return ModelFile(model, Labels.numbered(model), "reward", zoo.DISCOUNT)
+        return ModelFile(zoo.POMDPS[name](), zoo.LABELS[name], "reward", zoo.DISCOUNT)
     if not Path(name).is_file():
         raise ValueError(
             f"{name!r} is neither a file nor a built-in model ({', '.join(zoo.POMDPS)})"
         )
-    return io.read_npz(name) if name.lower().endswith(".npz") else read_pomdp(name)
+    return io.read_npz(name, layout) if name.lower().endswith(".npz") else read_pomdp(name)
 
 
 def load_family(name: str) -> Family:

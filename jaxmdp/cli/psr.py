@@ -36,6 +36,7 @@ def psr(
     steps: Annotated[
         int, inputs.count_option("The steps of training, for q-learning and cmac.")
     ] = STEPS,
+    layout: inputs.Layout = "jaxmdp",
     key: inputs.Key = 0,
     out: inputs.Out = None,
     as_json: inputs.Json = False,
@@ -59,7 +60,7 @@ def psr(
                 "checksums": outputs.checksums(model),
                 **options,
             },
-            inputs.load_model(model),
+            inputs.load_model(model, layout),
         )
         system = _with_goals(file, goal) if goal else file.model
         with outputs.checkpointing(out, request), report.progress_bar(model) as progress:

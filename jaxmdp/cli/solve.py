@@ -28,6 +28,7 @@ def solve(
     time_limit: Annotated[
         float, typer.Option(metavar="SECONDS", help="For a POMDP: stop planning after this long.")
     ] = TIME_LIMIT,
+    layout: inputs.Layout = "jaxmdp",
     key: inputs.Key = 0,
     out: inputs.Out = None,
     as_json: inputs.Json = False,
@@ -37,7 +38,7 @@ def solve(
         if average and discount is not None:
             raise ValueError("give --discount or --average, not both")
         check_range("--time-limit", time_limit, 0, np.inf, "()")
-        begun, file = time.perf_counter(), inputs.load_model(model)
+        begun, file = time.perf_counter(), inputs.load_model(model, layout)
         if not average and discount is None:
             if file.discount in (None, 1):
                 raise ValueError(f"{model} gives no discount under 1; pass --discount or --average")

@@ -11,6 +11,7 @@ from jaxmdp.io.pomdp import ModelFile
 from jaxmdp.models import MDP, POMDP, Labels, SparseMDP
 from jaxmdp.models._rows import check_shape
 
+LAYOUTS = ("jaxmdp", "mdptoolbox", "quantecon")
 _OWN_NAMES = ("transition", "cost", "reward", "observation", "successor", "allowed", "start")
 
 
@@ -82,7 +83,7 @@ def read_npz(path: str | PathLike[str], layout: str = "jaxmdp") -> ModelFile:
             `observation`, `successor`, `allowed` and `start`; "mdptoolbox" for `P` and `R`; or
             "quantecon" for `R`, `Q`, and perhaps `s_indices` and `a_indices`.
     """
-    check_choice("layout", layout, ("jaxmdp", "mdptoolbox", "quantecon"))
+    check_choice("layout", layout, LAYOUTS)
     try:
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
             arrays = dict(archive)
@@ -100,7 +101,10 @@ def read_npz(path: str | PathLike[str], layout: str = "jaxmdp") -> ModelFile:
             model = _own_model(arrays)
         model.check()
     except KeyError as error:
-        raise ValueError(f"{path} holds {held}, but the {layout} layout needs {error}") from None
+        raise ValueError(
+            f"{path} holds {held}, but the {layout} layout needs {error}; "
+            f"the layouts are {', '.join(LAYOUTS)}"
+        ) from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     sense = "cost" if "cost" in arrays else "reward"

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxmdp import adaptive, exact, models, psr, runner
+from jaxmdp import adaptive, exact, models, psr, runner, sensitivity
 from jaxmdp.psr.q_learning import Cmac, HistoryTable
 from jaxmdp.runner.saving import plain
 
@@ -16,7 +16,10 @@ _KINDS = {
     kind.__name__: kind
     for kind in (
         adaptive.Comparison,
+        adaptive.Partition,
         exact.DiscountedSolution,
+        exact.Evaluation,
+        exact.FiniteSolution,
         exact.Solution,
         runner.Run,
         models.Labels,
@@ -37,6 +40,11 @@ _KINDS = {
         psr.Spectrum,
         psr.StateHistories,
         psr.VectorPolicy,
+        sensitivity.Analysis,
+        sensitivity.Derivatives,
+        sensitivity.Extreme,
+        sensitivity.Profile,
+        sensitivity.Switches,
         Cmac,
         HistoryTable,
     )

@@ -29,7 +29,7 @@ def save(
     settings: Mapping[str, Any] | None = None,
     key: Array = None,
 ) -> None:
-    """Write a model, a log, a solution, a run, a result of `jaxmdp.psr`, or an `Online`'s state.
+    """Write a model, a log, a partition, a result of solving, running or learning, or an `Online`.
 
     The `settings` and `key` that made it, and the libraries' versions, go into the header.
     An earlier file is replaced only once this one is whole.

@@ -20,8 +20,8 @@ from jaxmdp.psr.spelling import FEWEST_STEPS, MOST_STEPS, spell
 from jaxmdp.psr.spreading import for_each_seed
 from jaxmdp.psr.trace import Trace
 from jaxmdp.runner import Model, Simulator, Transition, as_simulator
+from jaxmdp.runner.memory import check_room
 from jaxmdp.runner.seeds import as_key
-from jaxmdp.runner.waves import check_room
 
 # A pair is a trace for each seed, with their alphabet.
 Source: TypeAlias = Model | Log | tuple[Trace, Alphabet]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jaxmdp._base import Array
+from jaxmdp.report.fonts import as_written
 from jaxmdp.report.statistics import mean_interval
 
 if TYPE_CHECKING:
@@ -107,6 +108,5 @@ def _band(axes: Axes, steps: Array, low: Array, middle: Array, high: Array, labe
     axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
     axes.set(xlabel="steps")
     axes.xaxis.set_major_formatter("{x:,.0f}")
-    for text in axes.legend(frameon=False).get_texts():
-        text.set_parse_math(False)
+    as_written(axes.legend(frameon=False).get_texts())
     return axes

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxmdp.models import Labels
 from jaxmdp.psr import Curve, PolicyGraph, Spectrum
+from jaxmdp.report.fonts import as_written
 from jaxmdp.report.plots import new_axes
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def plot_policy_graph(
     shown = _in_walking_order(graph, shares, nodes)
     angle = np.pi / 2 - 2 * np.pi * np.arange(len(shown)) / len(shown)
     place = dict(zip(shown, np.column_stack([np.cos(angle), np.sin(angle)]), strict=True))
-    text: dict[str, Any] = {"ha": "center", "va": "center", "parse_math": False}
+    text: dict[str, Any] = {"ha": "center", "va": "center"}
     boxes = {}
     for node, point in place.items():
         rim = {
@@ -99,6 +100,7 @@ def plot_policy_graph(
             zorder=5,
             **text,
         )
+    as_written(axes.texts)
     axes.set(xlim=(-1.45, 1.45), ylim=(-1.35, 1.35), aspect="equal")
     axes.set_title(
         f"{len(shown)} of {len(shares):,} nodes, with {shares[shown].sum():.0%} of the steps",

@@ -9,11 +9,12 @@ import numpy as np
 from jaxmdp._base import Array, check_count, first_index, program, pytree
 from jaxmdp.runner.contract import Agent, warn_of_unexplained
 from jaxmdp.runner.loop import Seed, World, begin, period_of
+from jaxmdp.runner.memory import check_room
 from jaxmdp.runner.rollout import Checkpoints, Record, Run, prepare, schedule, summarise, visit
 from jaxmdp.runner.saving import Entry, plain_leaves, tree_like
 from jaxmdp.runner.seeds import ONE_CORE_EACH, Layout, as_key
 from jaxmdp.runner.simulator import Model
-from jaxmdp.runner.waves import Progress, Waves, check_room, seeds_per_process
+from jaxmdp.runner.waves import Progress, Waves, seeds_per_process
 
 _CPU_TILE, _CPU_WAVE = 256, 2048
 # Twice as many seeds with states this small still fit the cache.

@@ -13,9 +13,10 @@ from jaxmdp.models import Family
 from jaxmdp.runner.contract import Agent
 from jaxmdp.runner.driver import Request, Slots, default_checkpoints, run_slots
 from jaxmdp.runner.loop import period_of
+from jaxmdp.runner.memory import check_room
 from jaxmdp.runner.rollout import Checkpoints, Record, Run, check_fit, schedule, world_of
 from jaxmdp.runner.simulator import as_simulator
-from jaxmdp.runner.waves import Progress, check_room, part_of
+from jaxmdp.runner.waves import Progress, part_of
 
 
 def sweep(

@@ -1,7 +1,5 @@
 """Seeds a wave at a time, shared among processes, so that only their results must fit in memory."""
 
-import os
-import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -86,20 +84,3 @@ class Waves:
 
 def seeds_per_process(count: int) -> int:
     return -(-count // jax.process_count())
-
-
-def check_room(what: str, needed: float) -> None:
-    """Refuse at once what needs more bytes than the machine has, or this process may take."""
-    if sys.platform == "win32":
-        return
-    import resource
-
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    room = min(
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), limit if limit > 0 else np.inf
-    )
-    if needed > room:
-        raise MemoryError(
-            f"{what} would need at least {needed / 1e9:,.1f} GB of memory, "
-            f"and there are {room / 1e9:,.1f} GB"
-        )

@@ -7,7 +7,7 @@ from jaxmdp.models import POMDP, Family
 from jaxmdp.zoo.classics import inventory, machine_replacement, riverswim
 from jaxmdp.zoo.families import li_hu, queue, trap
 from jaxmdp.zoo.garnets import garnet, garnet_family
-from jaxmdp.zoo.pomdps import cheese, four_by_three, shuttle, tiger
+from jaxmdp.zoo.pomdps import LABELS, cheese, four_by_three, shuttle, tiger
 
 FAMILIES: dict[str, Callable[[], Family]] = {
     "li-hu": li_hu,
@@ -31,6 +31,7 @@ DISCOUNT = 0.95
 __all__ = [
     "DISCOUNT",
     "FAMILIES",
+    "LABELS",
     "POMDPS",
     "cheese",
     "four_by_three",

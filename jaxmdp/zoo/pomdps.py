@@ -2,9 +2,27 @@
 
 import numpy as np
 
-from jaxmdp.models import POMDP
+from jaxmdp.models import POMDP, Labels
 
 _MOVES = {"north": (-1, 0), "south": (1, 0), "east": (0, 1), "west": (0, -1)}
+_SQUARES = tuple(map(str, range(11)))
+_SHUTTLE_STATES = (
+    *("docked-old", "facing-new", "space-facing-new", "back-to-old"),
+    *("back-to-new", "space-facing-old", "facing-old", "docked-new"),
+)
+# By command-line name. In the cheese maze an observation is named for the sides with a wall.
+LABELS = {
+    "cheese": Labels(_SQUARES, (*_MOVES,), ("NW", "NS", "N", "NE", "EW", "SEW", "cheese")),
+    "shuttle": Labels(
+        _SHUTTLE_STATES,
+        ("turn", "forward", "back"),
+        ("see-old", "see-new", "in-new", "nothing", "in-old"),
+    ),
+    "4x3": Labels(_SQUARES, (*_MOVES,), ("left", "right", "neither", "both", "good", "bad")),
+    "tiger": Labels(
+        ("left", "right"), ("listen", "open-left", "open-right"), ("hear-left", "hear-right")
+    ),
+}
 
 
 def cheese() -> POMDP:

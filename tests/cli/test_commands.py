@@ -156,6 +156,12 @@ def test_solve(folder):
     assert (answer["sense"], answer["value"], answer["converged"]) == ("reward", 4, True)
 
 
+def test_solve_another_librarys_arrays():
+    np.savez("cycle.npz", P=[[[0, 1], [1, 0]]], R=[[3], [0]])
+    assert "the layouts are jaxmdp, mdptoolbox" in run("solve cycle.npz --average").stderr
+    assert "the start is 1.5" in run("solve cycle.npz --average --layout mdptoolbox").stdout
+
+
 def test_solve_on_the_public_mdps(corpus):
     for name, values in {
         "corner.MDP": [0, -0.987654, -0.987654, 0],

@@ -53,3 +53,18 @@ def test_a_psr_as_a_table():
     np.testing.assert_array_equal(
         rows.pivot(index="from", columns="to", values="operator"), psr.operator[1]
     )
+
+
+def test_work_done_ahead_of_time_can_be_saved(tmp_path):
+    family = jm.zoo.trap()
+    cells, mdp = jm.adaptive.partition(family, 0.1), family(0.8)
+    results = (
+        cells,
+        jm.evaluate(mdp, cells.policy[0]),
+        jm.solve_finite(mdp, 3),
+        jm.sensitivity.policy_switches(family, 0.1, 0.9),
+    )
+    jm.io.save(tmp_path / "ahead", results)
+    loaded = jm.io.load(tmp_path / "ahead")
+    jax.tree.map(np.testing.assert_array_equal, loaded, results)
+    assert loaded[0].locate(0.8) == cells.locate(0.8)

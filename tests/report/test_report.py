@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 
@@ -26,3 +28,11 @@ def test_text_stays_text(capsys, tmp_path):
     axes = jm.report.plot_band([1, 2], [[1, 2], [3, 6]], r"$\nonsense$")
     axes.figure.savefig(tmp_path / "band.png")
     assert axes.lines[0].get_ydata().tolist() == [2, 4]
+
+
+def test_a_label_in_another_script_is_drawn(tmp_path):
+    # Matplotlib's default font lacks this letter, and another that comes with it has it.
+    axes = jm.report.plot_band([1, 2], [[1, 2], [3, 6]], "の")
+    with warnings.catch_warnings(action="error"):
+        axes.figure.savefig(tmp_path / "band.png")
+    assert len(axes.get_legend().get_texts()[0].get_fontfamily()) == 2

@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import jax
 import numpy as np
 import pytest
@@ -82,3 +84,9 @@ def test_a_garnet_is_the_same_in_either_precision():
     narrow = jm.zoo.garnet(0, 5, 2, 3).transition
     with jax.enable_x64():
         np.testing.assert_allclose(jm.zoo.garnet(0, 5, 2, 3).transition, narrow, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", jm.zoo.POMDPS)
+def test_every_index_has_a_label(name):
+    labels, numbered = jm.zoo.LABELS[name], jm.Labels.numbered(jm.zoo.POMDPS[name]())
+    assert [len(set(names)) for names in astuple(labels)] == list(map(len, astuple(numbered)))
