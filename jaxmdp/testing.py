@@ -3,11 +3,11 @@
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, pytree
 from jaxmdp.runner import Agent, Model, PeriodicAgent, Run, Transition, simulate
+from jaxmdp.runner.saving import plain
 
 __all__ = ["check_agent"]
 
@@ -39,8 +39,8 @@ def check_agent(agent: Agent, model: Model, *, periods: int = 50, seeds: int = 4
     fast = simulate(0, agent, model, steps, seeds, checkpoints=periods)
     if not periodic:
         return
-    plain = simulate(0, _StepByStep(agent), model, steps, seeds, checkpoints=periods)
-    for (name, ours), (_, theirs) in zip(_results(fast), _results(plain), strict=True):
+    slow = simulate(0, _StepByStep(agent), model, steps, seeds, checkpoints=periods)
+    for (name, ours), (_, theirs) in zip(_results(fast), _results(slow), strict=True):
         slack = (
             1e-4 * abs(theirs[np.isfinite(theirs)]).max(initial=0)
             if theirs.dtype.kind == "f"
@@ -52,10 +52,6 @@ def check_agent(agent: Agent, model: Model, *, periods: int = 50, seeds: int = 4
 
 
 def _results(run: Run) -> list[tuple[str, np.ndarray]]:
-    def plain(leaf: Array) -> np.ndarray:
-        is_key = jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-        return np.asarray(jax.random.key_data(leaf) if is_key else leaf)
-
     return [
         (jax.tree_util.keystr(path), plain(leaf)) for path, leaf in jax.tree.leaves_with_path(run)
     ]

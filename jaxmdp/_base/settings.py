@@ -1,8 +1,12 @@
 """Passing settings by name."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
+import itertools
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
+
+import jax
+import numpy as np
 
 from jaxmdp._base.checks import check_choice
 
@@ -25,3 +29,19 @@ def check_settings(
     known = {name: None for f in functions for name in settings_of(f) if name not in without}
     for name in settings:
         check_choice("setting", name, known)
+
+
+def combinations(
+    settings: Sequence[Mapping[str, Any]] | Mapping[str, Sequence[Any]],
+) -> list[Mapping[str, Any]]:
+    if isinstance(settings, Mapping):
+        choices = [
+            values if isinstance(values, Sequence | np.ndarray | jax.Array) else [values]
+            for values in settings.values()
+        ]
+        settings = [
+            dict(zip(settings, values, strict=True)) for values in itertools.product(*choices)
+        ]
+    if len(settings) == 0 or not all(isinstance(setting, Mapping) for setting in settings):
+        raise ValueError("settings must be like [{'bias': 1}, {'bias': 2}] or {'bias': [1, 2]}")
+    return list(settings)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, check_choice, check_count, check_range
 from jaxmdp._base.pytrees import summary
-from jaxmdp._base.settings import accepted, check_settings
+from jaxmdp._base.settings import accepted, check_settings, combinations
 from jaxmdp.adaptive.controllers import certainty_equivalent, kumar, partitioned, thompson
 from jaxmdp.adaptive.landscape import default_epsilon
 from jaxmdp.adaptive.nonparametric import psrl, q_learning, rbmle, ucrl2
@@ -17,7 +18,6 @@ from jaxmdp.models import Family
 from jaxmdp.runner import Agent, Progress, Run, simulate
 from jaxmdp.runner.memory import check_room
 from jaxmdp.runner.rollout import Checkpoints
-from jaxmdp.runner.sweeps import combinations
 from jaxmdp.runner.waves import part_of
 
 Factory = Callable[..., Agent]
@@ -139,4 +139,4 @@ def _variants(settings: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _estimate(state: Any) -> Array | None:
-    return getattr(state, "estimate", None)
+    return jnp.atleast_1d(state.estimate) if hasattr(state, "estimate") else None

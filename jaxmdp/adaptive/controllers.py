@@ -166,9 +166,7 @@ def _build(
         scale, exponent, concave = schedule
         concave = refine and exponent is None if concave is None else concave
         bias = Bias.of(penalty, scale, exponent, concave)
-    refiner = (
-        Refiner.of(landscape, likelihood, shape, None) if refine and not family.finite else None
-    )
+    refiner = Refiner.of(landscape, likelihood, shape) if refine and not family.finite else None
     return Controller(likelihood, table, policies, bias, refiner, None, growth, period)
 
 

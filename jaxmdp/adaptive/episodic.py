@@ -1,7 +1,7 @@
 """The agent that plans anew whenever the visits to some state and action have doubled."""
 
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -23,6 +23,8 @@ class Plan:
 
 
 class Planner(Protocol):
+    name: ClassVar[str]
+
     def __call__(
         self, outline: Outline, tally: Tally, stream: Any, last: Plan
     ) -> tuple[Array, Array]:
@@ -64,6 +66,14 @@ class Episodic:
     @property
     def needs_costs(self) -> bool:
         return self.outline.cost is None
+
+    @property
+    def signature(self) -> list[Array]:
+        return self.outline.signature
+
+    @property
+    def saved_as(self) -> str:
+        return self.planner.name
 
     def init(self, key: Array) -> EpisodicState:
         allowed, (policy_key, stream_key) = self.outline.allowed, jax.random.split(key)

@@ -134,7 +134,10 @@ def _tally(likelihood: Likelihood, log: Log) -> tuple[np.ndarray, Tally]:
     observation, action, arrived = log.indices()
     outcome, listed = likelihood.outcome(Transition(observation, action, None, arrived))
     outcome = np.where(True if listed is None else listed, outcome, -1)
-    return outcome, jax.jit(Likelihood.absorb)(likelihood, *log.grouped())
+    return outcome, _absorb(likelihood, *log.grouped())
+
+
+_absorb = program()(Likelihood.absorb)
 
 
 def _check_possible(

@@ -32,10 +32,9 @@ def check_costs(family: Family, landscape: Landscape, grid: Grid) -> None:
 
 def check_seen(family: Family, theta: np.ndarray, blind: np.ndarray, visits: np.ndarray) -> None:
     """Refuse a fit if a `blind` direction of θ moves the cost of what the log `visits`."""
-    width = np.ptp(family.bounds(), axis=0)
     slopes, cost = np.asarray(_slopes(family, theta)), np.asarray(_expected_costs(family(theta)))
     for direction in blind:
-        length = 1 / np.max(abs(direction) / np.where(width > 0, width, 1))
+        length = _reach(family, direction)
         if (abs(slopes @ direction)[visits > 0] * length).max() > 1e-2 * np.ptp(cost):
             raise ValueError(
                 f"a change of theta along {describe(direction, 3)} alters the log's costs but not "
@@ -77,17 +76,23 @@ def _check_twins(family: Family, grid: Grid) -> None:
 
 def _check_directions(landscape: Landscape) -> None:
     """Under each of some optimal policies, no unseen change of θ may change the cost."""
-    family, (lower, upper) = landscape.family, landscape.family.bounds()
+    family = landscape.family
     for theta, policy in zip(
         landscape.points[-_POINTS:], landscape.policies[-_POINTS:], strict=True
     ):
         for direction in unidentified_directions(family, theta, policy):
-            length = 1 / np.max(abs(direction) / np.where(upper > lower, upper - lower, 1))
+            length = _reach(family, direction)
             if abs(_cost_slope(family, theta, policy) @ direction) * length > landscape.epsilon:
                 raise ValueError(
                     f"at theta = {describe(theta, 3)}, a change along {describe(direction, 3)} "
                     f"alters the optimal policy's costs but not its transitions; {_ADVICE}"
                 )
+
+
+def _reach(family: Family, direction: np.ndarray) -> float:
+    """How far the box extends along `direction`."""
+    width = np.ptp(family.bounds(), axis=0)
+    return 1 / np.max(abs(direction) / np.where(width > 0, width, 1))
 
 
 @program()

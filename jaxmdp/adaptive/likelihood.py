@@ -1,5 +1,7 @@
 """The likelihood of what was seen, at any θ."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -166,9 +168,7 @@ class Likelihood:
             weight = self._by_curve(visits.astype(chance.dtype)) / chance
         terms = [(weight, slopes.probability)]
         if self.reference is not None:
-            mean, number = prediction.cost, tally.costs()[0]
-            slope = jax.grad(lambda at: self.of_cost(mean, at, self.priced).sum())
-            precision = -jax.jvp(slope, (mean,), (jnp.ones_like(mean),))[1]
+            number, precision = tally.costs()[0], self.family.cost_precision(prediction.cost)
             terms.append(
                 ((number * precision).reshape(-1), jnp.reshape(slopes.cost, (-1, len(theta))))
             )
@@ -207,15 +207,15 @@ def _canonical_at(family: Family, theta: Array) -> Process:
     return family(theta).canonical()
 
 
-@jax.custom_jvp
 @jax.custom_batching.custom_vmap
-def logarithm(probability: Array) -> Array:
+def _flat_logarithm(probability: Array) -> Array:
     """Taken over a whole batch as one vector: XLA does not vectorise it along a short axis."""
     flat = apart(probability.reshape(-1))
     return apart(jnp.where(flat > 0, jnp.log(flat), IMPOSSIBLE)).reshape(probability.shape)
 
 
-logarithm.fun.def_vmap(lambda size, batched, probability: (logarithm(probability), True))
+logarithm: Any = jax.custom_jvp(_flat_logarithm)
+_flat_logarithm.def_vmap(lambda size, batched, probability: (logarithm(probability), True))
 logarithm.defjvps(lambda change, _, at: jnp.where(at > 0, change, 0) / jnp.where(at > 0, at, 1))
 
 

@@ -34,6 +34,12 @@ class Outline:
     def allowed(self) -> Array:
         return self.support.any(-1)
 
+    @property
+    def signature(self) -> list[Array]:
+        """What a saved state's counts and rescaled costs depend on."""
+        known = 0 if self.cost is None else np.mean(self.rescaled(self.cost))
+        return [self.lowest, self.highest - self.lowest, np.sum(self.support), known]
+
     def rescaled(self, cost: Array) -> Array:
         """`cost` on a scale from 0 to 1."""
         width = self.highest - self.lowest

@@ -4,7 +4,7 @@ Costs are on a scale from 0 to 1, and all of it is float32: the noise in the cou
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -33,6 +33,7 @@ class Optimism:
 
     delta: Array
     width: Array
+    name: ClassVar = "ucrl2"
 
     def __call__(
         self, outline: Outline, tally: Tally, stream: Any, last: Plan
@@ -66,6 +67,7 @@ class RewardBias:
     """
 
     bias: Array
+    name: ClassVar = "rbmle"
 
     def __call__(
         self, outline: Outline, tally: Tally, stream: Any, last: Plan
@@ -94,6 +96,7 @@ class Posterior:
     """PSRL (Osband, Russo and Van Roy, 2013): Dirichlet rows of weight `prior`, and Beta costs."""
 
     prior: Array
+    name: ClassVar = "psrl"
 
     def __call__(
         self, outline: Outline, tally: Tally, stream: Any, last: Plan

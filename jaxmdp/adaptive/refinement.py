@@ -87,11 +87,7 @@ class Refiner:
 
     @classmethod
     def of(
-        cls,
-        landscape: Landscape,
-        likelihood: Likelihood,
-        shape: tuple[int, ...] | None,
-        cells: Partition | None,
+        cls, landscape: Landscape, likelihood: Likelihood, shape: tuple[int, ...] | None
     ) -> "Refiner":
         family, optima, first = landscape.family, None, 1.0
         if (table := grid_shape(family, None)) and shape:
@@ -103,7 +99,7 @@ class Refiner:
         slot = np.full(np.prod(likelihood.shape), len(likelihood.varying), np.int32)
         slot[likelihood.varying] = np.arange(len(likelihood.varying))
         scale = 1 / (landscape.span or np.inf)
-        return cls(family, optima, landscape.optima.min(), scale, cells, slot, np.int32(first))
+        return cls(family, optima, landscape.optima.min(), scale, None, slot, np.int32(first))
 
     def begin(self, likelihood: Likelihood, theta: Array, policy: Array) -> Candidates:
         """Candidates that cannot lead, until the first climb."""

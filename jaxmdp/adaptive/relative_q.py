@@ -40,6 +40,10 @@ class RelativeQ:
     def num_actions(self) -> int:
         return self.outline.support.shape[1]
 
+    @property
+    def signature(self) -> list[Array]:
+        return self.outline.signature
+
     def init(self, key: Array) -> RelativeQState:
         allowed = self.outline.allowed
         values = jnp.where(allowed, jnp.float32(0), jnp.inf)

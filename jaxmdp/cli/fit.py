@@ -38,6 +38,7 @@ def fit(
         typer.Option(metavar="0|1", help="The first index, if the log does not show it."),
     ] = None,
     column: inputs.Columns = None,
+    key: inputs.IdleKey = 0,
     out: inputs.Out = None,
     as_json: inputs.Json = False,
 ) -> None:

@@ -11,6 +11,7 @@ _NAMES_SHOWN = 8
 def info(
     model: inputs.ModelName,
     layout: inputs.Layout = "jaxmdp",
+    key: inputs.IdleKey = 0,
     out: inputs.Out = None,
     as_json: inputs.Json = False,
 ) -> None:

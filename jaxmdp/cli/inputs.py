@@ -42,6 +42,8 @@ def count_option(description: str) -> Any:
 
 Seeds = Annotated[int, count_option("Independent runs.")]
 Key = Annotated[int, typer.Option(min=0, max=2**63 - 1, help="The random seed.")]
+# Every command takes a key, so that one script can drive them all.
+IdleKey = Annotated[int, typer.Option(help="Has no effect on this command.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write results and figures here.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
 Layout = Annotated[

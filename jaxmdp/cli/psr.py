@@ -82,7 +82,7 @@ def psr(
 
 
 def _with_goals(file: ModelFile, goals: list[str]) -> Simulator:
-    names = file.labels.observations or file.labels.states
+    names = file.labels.seen
     for goal in goals:
         check_choice("observation", goal, names)
     return as_simulator(file.model, goals=[names.index(goal) for goal in goals])

@@ -18,6 +18,7 @@ def sensitivity(
     discount: Annotated[
         float | None, typer.Option(help="Study discounted cost instead of average cost.")
     ] = None,
+    key: inputs.IdleKey = 0,
     out: inputs.Out = None,
     as_json: inputs.Json = False,
 ) -> None:

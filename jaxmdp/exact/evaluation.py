@@ -13,7 +13,7 @@ from jaxmdp.models import MDP, Process, SparseMDP
 from jaxmdp.models._rows import check_rows, check_shape, start_distribution
 
 # Up to this many states dense elimination is quick enough, and it is right at any coupling.
-_MOST_DENSIFIED = 512
+_MOST_DENSE_CHAIN = 512
 
 
 @pytree
@@ -84,7 +84,7 @@ def from_start(mdp: Process, gain: Array) -> Array:
 def _stationary_distribution(mdp: Process, policy: Array) -> Array:
     followed = under_policy(mdp, policy)
     start = start_distribution(mdp.start, mdp.num_states, followed.cost.dtype)
-    if isinstance(mdp, SparseMDP) and mdp.num_states > _MOST_DENSIFIED:
+    if isinstance(mdp, SparseMDP) and mdp.num_states > _MOST_DENSE_CHAIN:
         shares = stationary.distribution(Chain.of(followed, None, None), start)
     else:
         shares = matmul(start, limit_and_deviation(methods.densified(followed).transition[:, 0])[0])

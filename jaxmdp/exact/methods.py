@@ -7,9 +7,8 @@ import jax.numpy as jnp
 
 from jaxmdp._base import Array, as_float, program
 from jaxmdp.exact import search
-from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import centred, under_policy
-from jaxmdp.exact.problem import Problem
+from jaxmdp.exact.problem import Problem, Solution
 from jaxmdp.exact.sparse import search as sparse_search
 from jaxmdp.models import MDP, Process, SparseMDP
 

@@ -3,33 +3,15 @@
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, matmul, pytree
+from jaxmdp._base import Array, matmul
 from jaxmdp.exact.elimination import Differences, differences, eliminate
 from jaxmdp.exact.lookahead import look_ahead, merits
 from jaxmdp.exact.policies import follow
+from jaxmdp.exact.problem import Solution
 from jaxmdp.exact.tiles import SMALL
 from jaxmdp.models import MDP
 
 _ROUNDINGS = 8
-
-
-@pytree
-class Solution:
-    """An optimal policy and its value.
-
-    Attributes:
-        policy: int `[S]`, optimal from every state at once.
-        gain: `[S]`, its average cost from each state.
-        bias: `[S]`, its bias, with long-run mean zero.
-        converged: whether no action improves on the policy by more than rounding.
-        residual: the largest one-step improvement left, in cost units.
-    """
-
-    policy: Array
-    gain: Array
-    bias: Array
-    converged: Array
-    residual: Array
 
 
 def _expect(transition: Array, pairs: Array) -> Array:

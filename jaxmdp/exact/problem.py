@@ -3,7 +3,6 @@
 import jax.numpy as jnp
 
 from jaxmdp._base import Array, pytree
-from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import centred, follow
 
 
@@ -21,6 +20,25 @@ class Problem:
     limit: Array
     ending: Array | None = None
     tolerance: Array = 0.0
+
+
+@pytree
+class Solution:
+    """An optimal policy and its value.
+
+    Attributes:
+        policy: int `[S]`, optimal from every state at once.
+        gain: `[S]`, its average cost from each state.
+        bias: `[S]`, its bias, with long-run mean zero.
+        converged: whether no action improves on the policy by more than rounding.
+        residual: the largest one-step improvement left, in cost units.
+    """
+
+    policy: Array
+    gain: Array
+    bias: Array
+    converged: Array
+    residual: Array
 
 
 @pytree

@@ -10,9 +10,8 @@ import jax.numpy as jnp
 from jaxmdp._base import Array, any_in_batch, map_tiles, select
 from jaxmdp.exact import multichain, tiles, unichain
 from jaxmdp.exact.derivatives import with_derivatives
-from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import under_policy
-from jaxmdp.exact.problem import Problem, Start, cheapest, finish, prepare
+from jaxmdp.exact.problem import Problem, Solution, Start, cheapest, finish, prepare
 
 _TILE_ENTRIES = 2**13
 

@@ -5,10 +5,11 @@ import jax.numpy as jnp
 from jaxmdp._base import Array, check_count, check_range, program
 from jaxmdp.exact.evaluation import from_start
 from jaxmdp.exact.methods import default_limit, optimise, stays_sparse
-from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import checked_policy, follow
-from jaxmdp.exact.problem import Problem
+from jaxmdp.exact.problem import Problem, Solution
 from jaxmdp.models import Process
+
+_ROUNDINGS = 64
 
 
 def solve(
@@ -73,12 +74,27 @@ def solved_cost(mdp: Process, solution: Solution) -> Array:
 def action_gaps(mdp: Process, solution: Solution | None = None) -> Array:
     """g(i, u) = c(i, u) + Σ p(i, j, u) h(j) - h(i) - J*, as `[S, A]` (Li and Hu, eq. 10).
 
-    It is what taking an action once loses against the optimum; infinite if forbidden.
+    It is what taking an action once loses against the optimum. That is infinite if the action
+    is forbidden, or leads on average to states with a higher gain.
     """
     solution = solve(mdp) if solution is None else solution
-    mdp, bias = mdp.canonical(), solution.bias
-    costs = mdp.expected_cost() + mdp.expect_change(bias)
+    mdp, gain = mdp.canonical(), solution.gain
+    scale = abs(follow(solution.policy, mdp.expected_cost())).max()
+    noise = _ROUNDINGS * jnp.finfo(gain.dtype).eps * scale
+    rise = mdp.at_outcomes(gain) - gain[:, None, None]
+    drift = (mdp.probability * jnp.where(abs(rise) > noise, rise - noise, 0)).sum(-1)
+    rival = jnp.arange(mdp.num_actions) != solution.policy[:, None]
+    return jnp.where(rival & (drift > 0), jnp.inf, _bias_gaps(mdp, solution))
+
+
+def regret_terms(mdp: Process, solution: Solution) -> Array:
+    """What each action `[S, A]` adds to the regret: its gap, if all states have one gain."""
+    mdp = mdp.canonical()
+    return _bias_gaps(mdp, solution) + (solution.gain - solved_cost(mdp, solution))[:, None]
+
+
+def _bias_gaps(mdp: Process, solution: Solution) -> Array:
+    costs = mdp.expected_cost() + mdp.expect_change(solution.bias)
     # Measured from the optimal action, whose gap is then exactly 0 and cannot pile up in a regret.
-    above_mean = solution.gain - solved_cost(mdp, solution)
-    gaps = costs - follow(solution.policy, costs)[:, None] + above_mean[:, None]
+    gaps = costs - follow(solution.policy, costs)[:, None]
     return jnp.where(jnp.asarray(mdp.allowed), gaps, jnp.inf)

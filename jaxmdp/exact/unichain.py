@@ -94,8 +94,8 @@ def _improve(
 def _average(chain: Array, cost: Array) -> tuple[Array, Array, Array, Certify]:
     """The gain, the bias, whether the system was well conditioned, and the test of accuracy."""
     # A second closed class shows up in what the chain does to an arbitrary vector.
-    probe = np.cos(np.arange(1, len(chain) + 1) ** 2)[:, None].astype(cost.dtype)
-    probe = jnp.broadcast_to(probe, cost.shape)
+    arbitrary = np.cos(np.arange(1, len(chain) + 1) ** 2)[:, None].astype(cost.dtype)
+    probe = jnp.broadcast_to(arbitrary, cost.shape)
     if len(chain) <= SMALL:
         gain, bias, stationary, growth = _by_factors(chain, cost, probe)
     else:

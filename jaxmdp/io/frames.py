@@ -32,7 +32,7 @@ def to_frame(result: Any, labels: Labels | None = None) -> Any:
 
     frame, labels = pandas.DataFrame(_columns(result)), labels or getattr(result, "labels", None)
     if labels is not None:
-        seen = labels.observations or labels.states
+        seen = labels.seen
         kinds = {"state": labels.states, "action": labels.actions}
         for column, names in (kinds | {"observation": seen, "next_observation": seen}).items():
             if names and column in frame:

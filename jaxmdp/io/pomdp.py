@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxmdp.io.pomdp_arrays import Rows, check_size, fill_rewards, reward_shape, row_sums
 from jaxmdp.io.statements import Preamble, Statement, read_preamble, read_start, read_statements
-from jaxmdp.io.tables import Rows, check_size, fill_rewards, reward_shape, row_sums
 from jaxmdp.io.tokens import Tokens
 from jaxmdp.models import MDP, POMDP, Labels, SparseMDP
 

@@ -50,8 +50,9 @@ def resumable(
     """Checkpoint every `simulate`, `sweep` and `psr.learn` in this block, about every `seconds`.
 
     If the program is stopped at any moment, running it again takes up from the last checkpoint
-    and ends as an unbroken run would. A checkpoint is named by the arrays, sizes and key of its
-    run, but not by code: after changing an agent's or a simulator's functions, use a new folder.
+    and ends as an unbroken run would. A checkpoint is named by the arrays, settings and key of its
+    run, but not by code: after changing an agent's or a simulator's functions, or the values that
+    they close over, use a new folder. `before_saving` is called before each write.
     """
     with keeping(_Folder(Path(folder), seconds, before_saving)):
         yield

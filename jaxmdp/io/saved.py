@@ -45,7 +45,7 @@ def save(
         arrays = {name: plain(leaf) for name, leaf in _named(value.snapshot())}
         header |= {
             "kind": "online",
-            "agent": type(value.agent).__name__,
+            "agent": _kind(value.agent),
             "signature": _signature(value.agent),
             "labels": value.labels and asdict(value.labels),
         }
@@ -93,10 +93,8 @@ def _resumed(path: Any, header: dict[str, Any], arrays: dict[str, Array], agent:
     labels = header["labels"] and Labels(
         *(tuple(map(_hashable, names)) for names in header["labels"].values())
     )
-    if header["agent"] != type(agent).__name__ or not _alike(
-        header["signature"], _signature(agent)
-    ):
-        raise ValueError(f"{path} was saved from another agent: its kind, family or grid differs")
+    if header["agent"] != _kind(agent) or not _alike(header["signature"], _signature(agent)):
+        raise ValueError(f"{path} was saved from another agent: its kind, model or grid differs")
     online = Online(agent, labels)
     template = online.snapshot()
     shapes = {name: plain(leaf).shape for name, leaf in _named(template)}
@@ -112,6 +110,10 @@ def _resumed(path: Any, header: dict[str, Any], arrays: dict[str, Array], agent:
 def _named(tree: Any) -> list[tuple[str, Array]]:
     paths = jax.tree.leaves_with_path(tree)
     return [(jax.tree_util.keystr(path, simple=True, separator="."), leaf) for path, leaf in paths]
+
+
+def _kind(agent: Agent) -> str:
+    return getattr(agent, "saved_as", type(agent).__name__)
 
 
 def _signature(agent: Agent) -> list[float]:

@@ -126,6 +126,14 @@ class Family:
         side = max(2, round(points ** (1 / max(free.sum(), 1))))
         return tuple(side if varies else 1 for varies in free)
 
+    def cost_precision(self, mean: Array) -> Array:
+        """The Fisher information that one observed cost holds about its `mean`, elementwise."""
+        density = self.cost_likelihood
+        assert density is not None
+        slope = jax.grad(lambda at: density(mean, at).sum())
+        precision = -jax.jvp(slope, (mean,), (jnp.ones_like(mean),))[1]
+        return jnp.nan_to_num(precision, posinf=0, neginf=0)
+
     def survey(self) -> np.ndarray:
         """The points `[n, D]` at which claims about the whole box are checked.
 

@@ -24,6 +24,11 @@ class Labels:
         sizes = model.num_states, model.num_actions, getattr(model, "num_observations", 0)
         return cls(*(tuple(map(str, range(size))) for size in sizes))
 
+    @property
+    def seen(self) -> tuple[str, ...]:
+        """The names of what an agent observes."""
+        return self.observations or self.states
+
     def __post_init__(self) -> None:
         for field, names in vars(self).items():
             listed = names.tolist() if hasattr(names, "tolist") else names
@@ -68,7 +73,7 @@ class Log:
     def sizes(self) -> tuple[int, int]:
         """The numbers of observations and of actions, by the labels or else by the indices."""
         if self.labels:
-            return len(self.labels.observations or self.labels.states), len(self.labels.actions)
+            return len(self.labels.seen), len(self.labels.actions)
         self.check(_MOST_LABELS, _MOST_LABELS)
         before, actions, after = self.indices().max(1) + 1
         return int(max(before, after)), int(actions)
@@ -105,6 +110,10 @@ class Log:
     def indices(self) -> np.ndarray:
         """int `[3, T]`: the observations, actions and next observations."""
         return np.array([self.observation, self.action, self.next_observation], np.int32)
+
+    def ends(self) -> np.ndarray:
+        """bool `[T]`: `done`, or no end at all."""
+        return np.zeros(len(self), bool) if self.done is None else np.asarray(self.done, bool)
 
     def grouped(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The distinct `indices` `[3, n]`, with the mean cost of each and how often it occurs."""

@@ -1,6 +1,7 @@
 """Predictive state representations: building a state from actions and observations."""
 
 from jaxmdp.psr.alphabet import Alphabet
+from jaxmdp.psr.branching import learn_state_histories
 from jaxmdp.psr.controllers import FiniteController, evaluate_controller, improve_controller
 from jaxmdp.psr.conversion import from_pomdp
 from jaxmdp.psr.exploration import find_alphabet, random_run
@@ -19,7 +20,6 @@ from jaxmdp.psr.q_learning import QLearning, cmac, q_learning
 from jaxmdp.psr.solving import POMDPSolution, solve_pomdp
 from jaxmdp.psr.spectral import learn_spectral
 from jaxmdp.psr.spelling import spell
-from jaxmdp.psr.state_history import learn_state_histories
 from jaxmdp.psr.trace import Trace
 
 __all__ = [

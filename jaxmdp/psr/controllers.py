@@ -65,6 +65,11 @@ class FiniteController:
     def num_observations(self) -> int:
         return self.successor.shape[1]
 
+    @property
+    def signature(self) -> list[Array]:
+        """Numbers that tell this controller from another, for `jaxmdp.io.load`."""
+        return [np.ravel(x) @ np.arange(np.size(x)) for x in (self.action, self.successor)]
+
     def init(self, key: Array) -> tuple[Array, Array]:
         key, draw = jax.random.split(key)
         return _draw(draw, jnp.asarray(self.start)), key

@@ -25,7 +25,7 @@ def doubts(log: Log, learned: Learned, run: Forecast, lead: float) -> Iterator[s
     """
     (before, action, _), (observations, actions) = log.indices(), log.sizes()
     action_names = log.labels.actions if log.labels else range(actions)
-    names = log.labels.observations or log.labels.states if log.labels else range(observations)
+    names = log.labels.seen if log.labels else range(observations)
     times = np.bincount(action, minlength=actions)
     if untried := [action_names[a] for a in np.flatnonzero(times == 0)] + _skipped(action_names):
         yield f"the log never tries action {_listed(map(repr, untried))}, so the policy never does"
@@ -35,7 +35,7 @@ def doubts(log: Log, learned: Learned, run: Forecast, lead: float) -> Iterator[s
     if (times > 0).sum() == 1:
         yield "the log never tries more than one action, so there is nothing to choose between"
 
-    fresh = np.append(True, np.zeros(len(log) - 1, bool) if log.done is None else log.done[:-1])
+    fresh = np.append(True, log.ends()[:-1])
     pairs = np.zeros((observations, actions))
     np.add.at(pairs, (before[~fresh], action[~fresh]), 1)
     unseen = (pairs == 0) & (times > 0) & (pairs.sum(1, keepdims=True) >= _FEW * actions)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxmdp._base import Array, check_choice, check_count
 from jaxmdp._base.settings import check_settings
 from jaxmdp.models import Log
-from jaxmdp.psr import likelihood, spectral, state_history
+from jaxmdp.psr import branching, likelihood, spectral
 from jaxmdp.psr.alphabet import Alphabet
 from jaxmdp.psr.conversion import from_pomdp
 from jaxmdp.psr.exploration import alphabet_of, find_alphabet, random_run
@@ -112,18 +112,18 @@ def _state_history(
     model: Model,
     seeds: int,
     *,
-    samples: int = state_history.SAMPLES,
+    samples: int = branching.SAMPLES,
     rollouts: int | None = None,
     tolerance: float = TOLERANCE,
     max_histories: int = MAX_HISTORIES,
-    max_rank: int = state_history.MAX_RANK,
+    max_rank: int = branching.MAX_RANK,
 ) -> Learned:
     samples = check_count("samples", samples, 10_000, 2**40)
     check_grouping(tolerance, max_histories)
     if rollouts is None:
         # Sharper estimates find more histories, so the steps grow faster than the rollouts.
-        share = min(1, 2 * samples / state_history.SAMPLES)
-        rollouts = max(32, int(state_history.ROLLOUTS * share**0.5))
+        share = min(1, 2 * samples / branching.SAMPLES)
+        rollouts = max(32, int(branching.ROLLOUTS * share**0.5))
     simulator, (walk_key, key) = as_simulator(model), jax.random.split(key)
     walked = min(_ALPHABET_STEPS, samples // 256 * 16)
     shared = (
@@ -144,7 +144,7 @@ def _state_history(
 
 def _branch(key: Array, shared: tuple, **sizes: int) -> Learned:
     simulator, alphabet, samples, tolerance = shared
-    return state_history.learn_state_histories(
+    return branching.learn_state_histories(
         as_key(key), simulator, alphabet, samples=samples, tolerance=tolerance, **sizes
     )
 

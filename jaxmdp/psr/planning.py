@@ -88,7 +88,8 @@ def plan(
         model: the system to interact with.
         planner: "point-based" or "model-based", which need no interaction, or "q-learning" or
             "cmac", which train on `model`. Each takes the settings of the function of its name.
-            Those that need state histories take those of `state_histories` too.
+            Those that need state histories take those of `state_histories` too, and given one,
+            they build the histories anew.
         steps: of training, for the planners that train.
         checkpoints: how many times to score the greedy policy, or after which steps.
         scoring_steps: the length of each scoring run, which starts afresh and does not learn.
@@ -142,9 +143,8 @@ def learn_and_plan(
     schedule(steps, checkpoints, 1)
     check_count("scoring_steps", scoring_steps)
     learning_key, planning_key = jax.random.split(as_key(key))
-    learned = learn(
-        learning_key, model, learner, seeds=seeds, **accepted(LEARNERS[learner], settings)
-    )
+    own = accepted(LEARNERS[learner], settings)
+    learned = learn(learning_key, model, learner, seeds=seeds, **own)
     return plan(
         planning_key,
         learned,
@@ -158,6 +158,7 @@ def learn_and_plan(
             name: value
             for part in PLANNERS[planner]
             for name, value in accepted(part, settings).items()
+            if name not in own
         },
     )
 
@@ -199,7 +200,8 @@ def policies_for(
 
 
 def _with_histories(learned: Learned, planner: str, settings: Mapping[str, Any]) -> Learned:
-    if learned.histories is not None or state_histories not in PLANNERS[planner]:
+    ready = learned.histories is not None and not accepted(state_histories, settings)
+    if ready or state_histories not in PLANNERS[planner]:
         return learned
     tolerance, most = (
         settings.get("tolerance", TOLERANCE),

@@ -12,6 +12,7 @@ from jaxmdp.psr.points.anchors import anchored
 from jaxmdp.psr.points.dynamics import Predictive
 from jaxmdp.psr.points.search import Search
 from jaxmdp.psr.policies import VectorPolicy
+from jaxmdp.runner.seeds import as_key
 
 DISCOUNT, POINTS = 0.99, 400
 _TRIAL_STEPS = 2**15
@@ -49,7 +50,7 @@ def point_based(
         return planned(psr if evidence is None else _cautious(psr, evidence, discount))
 
     # A noisy model can mislead the search, and anchoring it blurs it. So both plans are tried.
-    key = jax.random.key(seed_of(key)[0])
+    key = as_key(key)
     stable, anchors = jax.device_get(anchored(key, psr))
     safe = planned(stable)
     vectors = np.linalg.lstsq(anchors, (safe.vectors - safe.vectors[0]).T, 1e-5)[0].T

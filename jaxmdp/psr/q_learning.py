@@ -104,6 +104,13 @@ class QLearning:
     def num_observations(self) -> int:
         return self.alphabet.num_observations
 
+    @property
+    def signature(self) -> list[Array]:
+        """Numbers that tell these features from others, for `jaxmdp.io.load`."""
+        features = self.features
+        table = features.successor if isinstance(features, HistoryTable) else features.psr.operator
+        return [np.abs(table).mean(), np.abs(self.alphabet.reward).mean()]
+
     def greedy(self, values: Array) -> "QLearning":
         """The fixed policy that is greedy in `values`."""
         return replace(self, values=values, frozen=True)

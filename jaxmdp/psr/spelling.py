@@ -3,6 +3,7 @@
 import jax
 import numpy as np
 
+from jaxmdp._base import program
 from jaxmdp.models import Log
 from jaxmdp.psr.alphabet import Alphabet
 from jaxmdp.psr.trace import Trace
@@ -31,7 +32,7 @@ def spell(log: Log, *, episodic: bool | None = None) -> tuple[Trace, Alphabet]:
             f"{FEWEST_STEPS} to {MOST_STEPS:,}"
         )
     _, action, seen = log.indices()
-    done = np.zeros(len(log), bool) if log.done is None else np.asarray(log.done, bool)
+    done = log.ends()
     steps = Transition(None, action, np.asarray(log.cost, float), seen, done)
     alphabet = Alphabet.of(Transition(None, action, steps.cost, seen), sizes[1], sizes[0])
     trace = jax.device_get(_spell(steps, alphabet))
@@ -41,7 +42,9 @@ def spell(log: Log, *, episodic: bool | None = None) -> tuple[Trace, Alphabet]:
     return trace, alphabet
 
 
-_spell = jax.jit(Trace.of)
+@program()
+def _spell(steps: Transition, alphabet: Alphabet) -> Trace:
+    return Trace.of(steps, alphabet)
 
 
 def _tells_the_end(event: np.ndarray, done: np.ndarray) -> bool:

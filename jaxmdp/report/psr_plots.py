@@ -138,9 +138,7 @@ def _edges(
     edges = defaultdict(list)
     for (node, target, seen), chance in chances.items():
         if chance > _FAINT and target in shown:
-            edges[node, target].append(
-                str((labels.observations or labels.states)[seen] if labels else seen)
-            )
+            edges[node, target].append(str(labels.seen[seen] if labels else seen))
     sure = {node for node in shown if len(set(graph.successor[node][graph.chance[node] > 0])) == 1}
     return {
         pair: ["any"] if pair[0] in sure and len(names) > 1 else names

@@ -121,7 +121,7 @@ def run_slots(
         wanted,
         request.runs,
         request.keep_state,
-        period,
+        getattr(request.record, "__qualname__", None),
         layout.tile,
         layout.seeds,
     )

@@ -16,7 +16,7 @@ from jaxmdp.models._rows import check_shape
 from jaxmdp.runner.contract import Agent, PeriodicAgent, Transition, warn_of_unexplained
 from jaxmdp.runner.loop import period_of
 from jaxmdp.runner.names import Names
-from jaxmdp.runner.rollout import check_agent
+from jaxmdp.runner.rollout import check_contract
 from jaxmdp.runner.sampling import key_of, stream_of, words_at
 from jaxmdp.runner.seeds import as_key
 from jaxmdp.runner.simulator import as_index
@@ -44,11 +44,9 @@ class Online:
     _next_check: int
 
     def __init__(self, agent: Agent, labels: Labels | None = None, *, key: Array = 0) -> None:
-        check_agent(agent)
+        check_contract(agent)
         self.agent, self.labels, self.steps = jax.tree.map(jnp.asarray, agent), labels, 0
-        seen, actions = (
-            (labels.observations or labels.states, labels.actions) if labels else ((), ())
-        )
+        seen, actions = (labels.seen, labels.actions) if labels else ((), ())
         self._observations = Names("observation", seen, getattr(agent, "num_observations", None))
         self._actions = Names("action", actions, getattr(agent, "num_actions", None))
         self._period = period_of(agent)
@@ -120,6 +118,7 @@ class Online:
         sizes = self._observations.size, self._actions.size
         needs_costs = getattr(self.agent, "needs_costs", True)
         if isinstance(history, Log):
+            history = self._renumbered(history) if history.labels else history
             history.check(*sizes, needs_costs)
         elif needs_costs or not hasattr(self.agent, "warm_start"):
             raise ValueError("this agent learns from more than counts; give it a Log with costs")
@@ -170,8 +169,17 @@ class Online:
             return self.steps % 2**31, observation
         return (self.steps - (len(self._waiting) if waiting is None else waiting)) % 2**31, 0
 
+    def _renumbered(self, log: Log) -> Log:
+        """A log with labels of its own, in the agent's indices."""
+        assert log.labels is not None
+        log.check(*log.sizes())
+        seen = np.array(list(map(self._observations.index, log.labels.seen)))
+        taken = np.array(list(map(self._actions.index, log.labels.actions)))
+        before, action, after = log.indices()
+        return Log(seen[before], taken[action], seen[after], log.cost, done=log.done, row=log.row)
+
     def _replay(self, log: Log) -> None:
-        extra = [np.zeros(len(log)) if field is None else field for field in (log.done, log.cost)]
+        extra = log.ends(), np.zeros(len(log)) if log.cost is None else log.cost
         steps = np.vstack(
             [np.reshape(self._waiting, (-1, 5)), np.vstack([log.indices(), *extra]).T]
         )

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, check_count, check_leaves, program, pytree
-from jaxmdp.exact.solver import Solution, action_gaps, solve, solved_cost
+from jaxmdp.exact.solver import Solution, regret_terms, solve, solved_cost
 from jaxmdp.models import Process
 from jaxmdp.runner.contract import Agent
 from jaxmdp.runner.loop import Seed, World, advance, begin, period_of
@@ -85,7 +85,7 @@ def prepare(agent: Agent, model: Model) -> World:
     return world_of(model) if isinstance(model, Process) else World(simulator, jnp.zeros(()), None)
 
 
-def check_agent(agent: Agent) -> None:
+def check_contract(agent: Agent) -> None:
     """Refuse what does not keep the agent contract."""
     if not isinstance(agent, Agent):
         raise TypeError(f"an agent needs init, act and update methods, which {agent!r} lacks")
@@ -96,7 +96,7 @@ def check_agent(agent: Agent) -> None:
 
 
 def check_fit(agent: Agent, simulator: Simulator) -> None:
-    check_agent(agent)
+    check_contract(agent)
     for size in ("num_observations", "num_actions"):
         expected, found = getattr(agent, size, None), getattr(simulator, size)
         if isinstance(expected, int) and expected != found:
@@ -109,7 +109,7 @@ def world_of(mdp: Process) -> World:
 
 @program()
 def _optimum(mdp: Process, solution: Solution) -> tuple[Array, Array]:
-    return solved_cost(mdp, solution), action_gaps(mdp, solution)
+    return solved_cost(mdp, solution), regret_terms(mdp, solution)
 
 
 def schedule(steps: int, checkpoints: Checkpoints, period: int) -> np.ndarray:

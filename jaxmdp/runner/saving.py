@@ -1,6 +1,8 @@
 """Where long runs keep their progress, if anywhere."""
 
 import hashlib
+import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -25,28 +27,33 @@ class Keeper(Protocol):
         """What was last saved under `name`, or None."""
 
 
-_KEEPER: ContextVar[Keeper | None] = ContextVar("keeper", default=None)
+# The keeper, and how often each name has come up in its block.
+_KEEPING: ContextVar[tuple[Keeper, Counter[str]] | None] = ContextVar("keeping", default=None)
 
 
 @contextmanager
 def keeping(keeper: Keeper) -> Iterator[None]:
     """Make every run and learner inside this block report to `keeper`, however deep it is."""
-    token = _KEEPER.set(keeper)
+    token = _KEEPING.set((keeper, Counter()))
     try:
         yield
     finally:
-        _KEEPER.reset(token)
+        _KEEPING.reset(token)
 
 
 class Entry:
-    """One computation's progress. It is named by all its `inputs`, so no other can take it up."""
+    """One computation's progress, named by all its `inputs`.
+
+    Functions of one name can differ in what they close over, so repeats are numbered.
+    """
+
+    _keeper: Keeper | None
 
     def __init__(self, *inputs: Any) -> None:
-        self._keeper, digest = _KEEPER.get(), hashlib.sha256()
-        for path, leaf in jax.tree.leaves_with_path(inputs) if self._keeper else ():
-            array = plain(leaf)
-            digest.update(f"{path}{array.dtype}{array.shape}".encode() + array.tobytes())
-        self._name = digest.hexdigest()[:32]
+        self._keeper, seen = _KEEPING.get() or (None, Counter())
+        name = "" if self._keeper is None else _digest(inputs)
+        self._name = f"{name}-{seen[name]}"
+        seen[name] += 1
 
     def due(self) -> bool:
         return self._keeper is not None and self._keeper.due()
@@ -57,6 +64,14 @@ class Entry:
 
     def load(self) -> Any:
         return self._keeper and self._keeper.load(self._name)
+
+
+def _digest(tree: Any) -> str:
+    """Of the arrays, classes and static fields, without addresses, which vary by process."""
+    digest = hashlib.sha256(re.sub("0x[0-9a-fA-F]+", "", str(jax.tree.structure(tree))).encode())
+    for array in plain_leaves(tree):
+        digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()[:32]
 
 
 def is_key(leaf: Array) -> bool:

@@ -1,6 +1,5 @@
 """True θ × settings × seeds, in one call."""
 
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxmdp._base import Array, check_count
+from jaxmdp._base.settings import combinations
 from jaxmdp.models import Family
 from jaxmdp.runner.contract import Agent
 from jaxmdp.runner.driver import Request, Slots, default_checkpoints, run_slots
@@ -85,22 +85,6 @@ def sweep(
         return np.stack([leaf.reshape(len(thetas), seeds, *leaf.shape[1:]) for leaf in leaves], 1)
 
     return replace(jax.tree.map(arrange, *runs), checkpoints=stops)
-
-
-def combinations(
-    settings: Sequence[Mapping[str, Any]] | Mapping[str, Sequence[Any]],
-) -> list[Mapping[str, Any]]:
-    if isinstance(settings, Mapping):
-        choices = [
-            values if isinstance(values, Sequence | np.ndarray | jax.Array) else [values]
-            for values in settings.values()
-        ]
-        settings = [
-            dict(zip(settings, values, strict=True)) for values in itertools.product(*choices)
-        ]
-    if len(settings) == 0 or not all(isinstance(setting, Mapping) for setting in settings):
-        raise ValueError("settings must be like [{'bias': 1}, {'bias': 2}] or {'bias': [1, 2]}")
-    return list(settings)
 
 
 def _checked(family: Family, thetas: Array) -> np.ndarray:

@@ -41,9 +41,11 @@ def _extreme(
     family: Family, policy: Array | None, discount: Array | None, steps: int, sign: float
 ) -> Extreme:
     family.check()
-    lower, _ = family.bounds()
+    lower, upper = family.bounds()
     _, policy = checked(family, lower, policy, discount)
     scattered = np.random.default_rng(0).random((_SCATTERED, len(lower)))
+    if family.finite:
+        scattered = family.survey() / np.maximum(upper, 1)
     found = _descend(family, policy, discount, sign, scattered, check_count("steps", steps))
     if np.isnan(found.cost):
         raise RuntimeError("the cost could not be computed anywhere in the box; try float64")
@@ -64,7 +66,8 @@ def _descend(
     import optax
 
     def theta_of(point: Array) -> Array:
-        return (1 - point) * family.lower + point * family.upper
+        theta = (1 - point) * family.lower + point * family.upper
+        return theta.round() if family.finite else theta
 
     def loss(point: Array) -> Array:
         return sign * cost_at(family, theta_of(point), policy, discount=discount)

@@ -1,4 +1,4 @@
-"""What a policy's transitions say about θ."""
+"""What a policy's steps say about θ."""
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,9 @@ _ROUNDINGS = 64
 def fisher_information(family: Family, theta: Array, policy: Array) -> Array:
     """The Fisher information `[D, D]` in one step of a long run of `policy`. Pure.
 
-    It is Σ π(i) Φ(u | i) ∇p ∇pᵀ / p over the possible transitions. After n steps the
-    maximum-likelihood estimate has covariance about its inverse over n.
+    It is Σ π(i) Φ(u | i) ∇p ∇pᵀ / p over the possible transitions, plus what the costs say if
+    the family has a `cost_likelihood`. After n steps the maximum-likelihood estimate has
+    covariance about its inverse over n.
 
     >>> from jaxmdp import zoo
     >>> fisher_information(zoo.trap(), 0.5, [0, 0]).tolist()
@@ -58,5 +59,14 @@ def _information(family: Family, theta: Array, policy: Array) -> Array:
         policy if policy.ndim == 2 else jax.nn.one_hot(policy, mdp.num_actions, dtype=share.dtype)
     )
     possible = probability > 0
-    weight = (share[:, None] * taken)[..., None] * possible / jnp.where(possible, probability, 1)
-    return jnp.einsum("iuj,iujd,iuje->de", weight, slopes, slopes, precision="highest")
+    visits = (share[:, None] * taken)[..., None]
+    information = _outer(visits * possible / jnp.where(possible, probability, 1), slopes)
+    if family.cost_likelihood is None:
+        return information
+    slopes = jax.jacfwd(lambda theta: family(theta).canonical().cost)(theta)
+    visits = visits * mdp.probability if mdp.cost.ndim == 3 else visits[..., 0]
+    return information + _outer(visits * family.cost_precision(mdp.cost), slopes)
+
+
+def _outer(weight: Array, slopes: Array) -> Array:
+    return jnp.einsum("...,...d,...e->de", weight, slopes, slopes, precision="highest")

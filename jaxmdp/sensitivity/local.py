@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from jaxmdp._base import Array, as_float, check_range, is_concrete, program, pytree
+from jaxmdp._base import Array, as_float, check_range, program, pytree
 from jaxmdp.exact import (
     action_gaps,
     average_cost,
@@ -73,7 +73,7 @@ def checked(
     """θ and the policy as arrays, checked now because a compiled function cannot raise."""
     mdp = family(theta)
     mdp.check()
-    if discount is not None and is_concrete(discount):
+    if discount is not None:
         check_range("discount", discount, 0, 1, "[)")
     (vector,) = as_float(jnp.atleast_1d(jnp.asarray(theta)))
     return vector, None if policy is None else checked_policy(mdp, policy)
@@ -104,7 +104,7 @@ def mismatch_loss(
 
 
 def gaps_at(family: Family, theta: Array, *, discount: Array | None = None) -> Array:
-    """What each action `[S, A]` loses, taken once, against the optimum; infinite if forbidden.
+    """What each action `[S, A]` loses, taken once, against the optimum; see `action_gaps`.
 
     `gaps_at(...) < epsilon` marks the ε-optimal actions of each state (Li and Hu, eq. 11). A
     policy is ε-optimal in their sense if it takes only those (eq. 12).

@@ -107,3 +107,8 @@ def test_under_jit_bad_input_is_nan():
     assert np.isnan(jax.jit(jm.stationary_distribution)(leaky.transition[:, 0])).all()
     for policy in ([0, 1], [2, 0], [-1, 0], [[1.0, 0.0], [0.5, 0.5]]):
         assert np.isnan(jax.jit(jm.average_cost)(CYCLE, jnp.array(policy)))
+
+
+def test_entering_a_dearer_class_has_an_infinite_gap():
+    fork = jm.MDP(np.eye(3)[[[1, 2], [1, 1], [2, 2]]], [[0, 0], [0, 0.5], [1, 1]])
+    np.testing.assert_allclose(jm.action_gaps(fork), [[0, np.inf], [0, 0.5], [0, 0]])

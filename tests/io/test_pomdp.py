@@ -223,3 +223,16 @@ def test_a_tiny_file_that_declares_a_billion_states_takes_no_memory(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < 2**24
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("action", ["*", "1"])
+def test_a_matrix_of_costs_in_a_sparse_mdp(action, tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxmdp.io.pomdp._MAX_DENSE_ENTRIES", 0)
+    path = tmp_path / "ring.mdp"
+    path.write_text(
+        "values: cost states: 3 actions: 2 T: * 0 1 0 0 0 1 0.5 0.5 0 "
+        f"R: {action} 1 2 3 4 5 6 7 8 9"
+    )
+    model = jm.io.read_pomdp(path).model
+    assert isinstance(model, jm.SparseMDP)
+    assert model.expected_cost()[:, 1].tolist() == [2, 6, 7.5]

@@ -168,3 +168,12 @@ def test_a_gain_that_is_only_noise_is_called_so():
     # That of one action's 1,000 rewards, or less as far as the policy takes a second one.
     assert 2000**-0.5 < found.reward_error < 1.1 * 1000**-0.5
     assert "within the noise" in found.warnings[-1]
+
+
+def test_ends_may_be_given_as_numbers():
+    log = logged(jm.zoo.tiger(), [3000, 3000])
+    found = [
+        jm.psr.learn_policy(0, replace(log, done=np.asarray(log.done, kind)), "spectral").warnings
+        for kind in (bool, int, float)
+    ]
+    assert found[0] == found[1] == found[2]

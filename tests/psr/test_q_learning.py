@@ -72,3 +72,10 @@ def test_the_cmac_ignores_an_offset_of_the_rewards():
         return jm.simulate(0, agent, model, 100).final_state.values * 20 - offset * 10
 
     np.testing.assert_allclose(values(3.0), values(0.0), atol=1e-3)
+
+
+def test_new_settings_rebuild_the_histories():
+    maze, options = jm.zoo.four_by_three(), {"scoring_steps": 100}
+    first = jm.psr.plan(0, jm.psr.learn(0, maze, "exact"), maze, "model-based", **options)
+    second = jm.psr.plan(0, first.learned, maze, "model-based", max_histories=8, **options)
+    assert second.learned.histories.count <= 8 < first.learned.histories.count

@@ -117,3 +117,26 @@ def test_new_values_compile_nothing(agent, small_waves):
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
     assert not any(compiled)
+
+
+def paying(cost):
+    def step(state, key, action):
+        return jm.Step(0, 0, cost=cost)
+
+    return jm.Simulator(lambda key: (0, 0), step, num_actions=1, num_observations=1)
+
+
+def test_runs_with_equal_arrays_keep_apart(tmp_path):
+    idle = jm.psr.FiniteController([0], [[0]])
+    for _ in range(2):
+        with jm.io.resumable(tmp_path, seconds=0):
+            runs = [jm.simulate(0, idle, paying(cost), 100) for cost in (1.0, 2.0)]
+        assert [one.average_cost[0] for one in runs] == [1, 2]
+
+
+def test_a_static_setting_names_a_checkpoint(tmp_path):
+    for concave in (True, False):
+        agent = jm.adaptive.partitioned(FAMILY, grid=32, refine=False, bias=3.0, concave=concave)
+        with jm.io.resumable(tmp_path, seconds=0):
+            kept = run(agent)
+    assert_same(kept, run(agent))

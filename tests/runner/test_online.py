@@ -90,3 +90,28 @@ def test_a_sweep_is_simulate_at_each_theta_and_setting():
     assert run.regret.shape == (3, 2, 4, 100)
     np.testing.assert_array_equal(run.final_state.counts[2, 0], alone.final_state.counts)
     np.testing.assert_allclose(run.regret[2, 0], alone.regret, atol=1e-3)
+
+
+def test_a_warm_start_goes_by_the_logs_own_labels():
+    online = jm.Online(jm.adaptive.q_learning(TRAP), LABELS)
+    online.warm_start(
+        jm.Log([1], [0], [0], [1.0], labels=jm.Labels((), ("try",), ("idle", "busy")))
+    )
+    assert online.state.visits.tolist() == [[0, 1], [0, 0]]
+    with pytest.raises(ValueError, match="unknown action 'run'"):
+        online.warm_start(jm.Log([0], [0], [0], [1.0], labels=jm.Labels((), ("run",), ("busy",))))
+
+
+def test_a_learner_of_another_kind_or_cost_range_is_refused(tmp_path):
+    narrow, wide = (jm.adaptive.outline(2, 2, cost_range=(0, most)) for most in (1, 100))
+    counters = [jm.psr.FiniteController(actions, [[1], [0]]) for actions in ([0, 1], [1, 0])]
+    for saved, other in (
+        (jm.adaptive.psrl(narrow), jm.adaptive.ucrl2(narrow)),
+        (jm.adaptive.psrl(narrow), jm.adaptive.psrl(wide)),
+        (jm.adaptive.q_learning(narrow), jm.adaptive.q_learning(wide)),
+        counters,
+    ):
+        jm.io.save(tmp_path / "agent", jm.Online(saved))
+        assert jm.io.load(tmp_path / "agent", saved).steps == 0
+        with pytest.raises(ValueError, match="another agent"):
+            jm.io.load(tmp_path / "agent", other)

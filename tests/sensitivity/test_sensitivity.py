@@ -58,3 +58,19 @@ def test_directions_that_a_policy_cannot_identify():
     summed = jm.Family(lambda t: TRAP.make_mdp(t[:1] + 1e-6 * t[1]), [0.1, 0], [0.5, 4e5])
     (direction,) = sensitivity.unidentified_directions(summed, (0.3, 1e5), [1, 0])
     np.testing.assert_allclose(direction, [-1e-6, 1])
+
+
+def test_the_extremes_of_a_finite_family_are_its_models():
+    family = jm.Family.of_models([jm.zoo.trap()(theta) for theta in (0.6, 0.9, 0.55, 0.8)])
+    worst, best = jm.sensitivity.worst_theta(family), jm.sensitivity.best_theta(family)
+    assert (worst.theta.tolist(), best.theta.tolist()) == ([2], [1])
+    assert (worst.cost, best.cost) == pytest.approx((1 / 1.55, 1 / 1.9))
+
+
+def test_observed_costs_carry_information():
+    def priced(theta):
+        return jm.MDP(np.ones((1, 2, 1)), np.array([[1.0, 0]]) + np.array([[0, 3.0]]) * theta[0])
+
+    family = jm.Family(priced, 0, 3, cost_likelihood=jm.gaussian_costs(0.5))
+    assert jm.sensitivity.fisher_information(family, 1.0, [1]) == pytest.approx(3**2 / 0.5**2)
+    assert [len(jm.sensitivity.unidentified_directions(family, 1.0, [a])) for a in (0, 1)] == [1, 0]

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxmdp._base import Array, pytree, take
 from jaxmdp.exact.derivatives import Values, tangents
-from jaxmdp.exact.multichain import Solution
+from jaxmdp.exact.problem import Solution
 from jaxmdp.exact.sparse import line, linear
 from jaxmdp.exact.sparse.chain import Chain, Wide
 from jaxmdp.exact.sparse.factors import factorise

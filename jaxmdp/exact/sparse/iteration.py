@@ -5,8 +5,8 @@ import jax.numpy as jnp
 
 from jaxmdp._base import Array, pytree, select, take
 from jaxmdp.exact.lookahead import look_ahead, merits
-from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import follow
+from jaxmdp.exact.problem import Solution
 from jaxmdp.exact.sparse import linear
 from jaxmdp.exact.sparse.chain import Chain, Wide, continuing
 from jaxmdp.exact.sparse.factors import factorise

@@ -17,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, pytree, take
+from jaxmdp._base.checks import MAX_COUNT
 from jaxmdp.exact.sparse.chain import Chain
 
 # A removed state's rank is this less its step: above every living one, and the oldest highest.
@@ -108,7 +109,7 @@ def begin(chain: Chain) -> Reduction:
     """Every state queued, with self-loops left out and repeated successors merged."""
     states, outcomes = chain.successor.shape
     width, chunk, dtype = 2 * outcomes + 6, chunk_for(states), chain.probability.dtype
-    capacity = min(_VISITS_PER_SLOT * width * (states + chunk), 2**31 - 2**20)
+    capacity = min(_VISITS_PER_SLOT * width * (states + chunk), MAX_COUNT)
     steps = min(capacity // chunk + 256 * width, _REMOVED - 2 * _LIVING)
     column, weight = jax.lax.sort_key_val(chain.successor, chain.probability)
     slot = jnp.cumsum(column != jnp.roll(column, 1, 1).at[:, 0].set(-1), 1, jnp.int32) - 1

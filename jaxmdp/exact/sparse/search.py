@@ -7,9 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, is_concrete, program
-from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import under_policy
-from jaxmdp.exact.problem import Problem, Start, finish, prepare
+from jaxmdp.exact.problem import Problem, Solution, Start, finish, prepare
 from jaxmdp.exact.sparse import iteration, sweeps
 from jaxmdp.exact.sparse.chain import Wide
 from jaxmdp.exact.sparse.derivatives import with_derivatives

@@ -11,9 +11,8 @@ import numpy as np
 
 from jaxmdp._base import Array, pytree, sum_rows, take
 from jaxmdp.exact.lookahead import greedy
-from jaxmdp.exact.multichain import Solution
 from jaxmdp.exact.policies import follow
-from jaxmdp.exact.problem import Problem, Start
+from jaxmdp.exact.problem import Problem, Solution, Start
 from jaxmdp.exact.sparse.chain import Chain, Wide, continuing
 from jaxmdp.exact.sparse.line import is_line
 from jaxmdp.models import SparseMDP

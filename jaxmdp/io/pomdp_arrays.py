@@ -99,8 +99,8 @@ def fill_rewards(
         values = np.reshape(body, np.shape(body) + (1,) * (4 - fields))
         block, reached = reward[state, action], successor[state, action]
         if len(head) == 1:
-            # A whole matrix occurs only in MDP files, which are dense.
-            block[:] = values if action is not ALL else values[:, None]
+            # A whole matrix, which occurs only in MDP files.
+            block[:] = values[np.arange(len(reached)), reached.T].swapaxes(0, -2)
         elif len(head) == 2:
             block[:] = values[reached]
         elif arrived is ALL:
