@@ -107,6 +107,7 @@ def _band(axes: Axes, steps: Array, low: Array, middle: Array, high: Array, labe
     (line,) = axes.plot(steps, middle, label=label, marker="o" if len(steps) == 1 else None)
     axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
     axes.set(xlabel="steps")
+    axes.locator_params("x", nbins=6)
     axes.xaxis.set_major_formatter("{x:,.0f}")
     as_written(axes.legend(frameon=False).get_texts())
     return axes
