@@ -1,14 +1,16 @@
 """A policy's vectors as a graph."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from jaxmdp._base import Array, pytree
 from jaxmdp.psr.model import PSR
 from jaxmdp.psr.points.beliefs import Beliefs
-from jaxmdp.psr.points.dynamics import Dynamics, Known, Predictive
+from jaxmdp.psr.points.dynamics import Dynamics, Known, Predictive, advance, by_action
 from jaxmdp.psr.policies import VectorPolicy
 
-_STEPS = 200
+_STEPS, _WALKERS = 100, 32
 
 
 @pytree
@@ -17,8 +19,8 @@ class PolicyGraph:
 
     Attributes:
         action: `[V]`.
-        observation, chance, successor: `[V, O]`, each outcome's observation, its probability at
-            the node's witness, and the node that is best after it.
+        observation, chance, successor: `[V, O]`, each outcome's observation, its mean probability
+            in that node, and the node that follows it.
         start: the first node.
     """
 
@@ -50,6 +52,29 @@ def policy_graph(policy: VectorPolicy, dynamics: Dynamics | None = None) -> Poli
     chance = np.where(beliefs.chance[own] > dynamics.negligible, beliefs.chance[own], 0)
     successor = beliefs.successors.best(vectors)[0][beliefs.successor[own]]
     start = np.argmax(vectors @ dynamics.start)
-    return PolicyGraph(
+    graph = PolicyGraph(
         np.asarray(policy.action), dynamics.observation[row], chance, successor, start
     )
+    return as_walked(graph, dynamics)
+
+
+def as_walked(graph: PolicyGraph, dynamics: Dynamics) -> PolicyGraph:
+    """`graph` with the mean chances that walks from its start meet, in the nodes that they reach.
+
+    A node serves many beliefs, so the chances at any one of them would hide edges.
+    """
+    random, total = np.random.default_rng(0), np.zeros(graph.chance.shape)
+    rows = np.searchsorted(dynamics.actions, graph.action)
+
+    def step(node: np.ndarray, belief: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        chance = by_action(rows[node], lambda one, own: belief[own] @ dynamics.predictor[one].T)
+        chance = np.where(chance > dynamics.negligible, chance, 0)
+        np.add.at(total, node, chance)
+        outcome = (chance / random.exponential(size=chance.shape)).argmax(1)
+        return graph.successor[node, outcome], advance(dynamics, belief, rows[node], outcome)
+
+    walkers = np.full(_WALKERS, graph.start), np.tile(dynamics.start, (_WALKERS, 1))
+    for _ in range(_STEPS):
+        walkers = step(*walkers)
+    visits = total.sum(1, keepdims=True)
+    return replace(graph, chance=np.divide(total, visits, graph.chance.copy(), where=visits > 0))

@@ -8,7 +8,7 @@ import numpy as np
 from jaxmdp._base import Array, check_count, check_range, pytree
 from jaxmdp.models import POMDP
 from jaxmdp.psr.controllers import FiniteController
-from jaxmdp.psr.graph import PolicyGraph, policy_graph
+from jaxmdp.psr.graph import PolicyGraph, as_walked, policy_graph
 from jaxmdp.psr.point_based import seed_of
 from jaxmdp.psr.points.closing import Closed
 from jaxmdp.psr.points.dynamics import Known
@@ -101,6 +101,7 @@ def solve_pomdp(
         beliefs.chance[closed.point, closed.action],
     )
     graph = PolicyGraph(closed.action, observation, chance, closed.successor, np.int64(0))
+    graph = as_walked(graph, beliefs.dynamics)
     solution = POMDPSolution(
         value, max(value, bound), np.bool(met and good), np.True_, policy, graph
     )

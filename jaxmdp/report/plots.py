@@ -67,13 +67,25 @@ def plot_estimates(comparison: Comparison, parameter: int = 0, axes: Axes | None
 def plot_rewards(
     plans: Mapping[str, Plan], best: float | None = None, axes: Axes | None = None
 ) -> Axes:
-    """The greedy policies' mean reward along training, with its 95% interval."""
+    """The greedy policies' mean reward along training, with its 95% interval.
+
+    If no plan has several checkpoints, each seed's reward is drawn instead.
+    """
     axes = axes or new_axes()
     if best is not None:
         axes.axhline(best, color="black", linestyle=":", label="best known")
+    longest = max(plan.checkpoints[-1] * (len(plan.checkpoints) > 1) for plan in plans.values())
     for name, plan in plans.items():
-        plot_band(plan.checkpoints, plan.rewards, name, axes)
-    axes.set(xlabel="steps of training", ylabel="reward per step")
+        if not longest:
+            axes.plot(plan.average_reward, "o", label=name)
+        elif plan.checkpoints[-1]:
+            plot_band(plan.checkpoints, plan.rewards, name, axes)
+        else:
+            plot_band([0, longest], np.repeat(plan.rewards, 2, 1), name, axes)
+    axes.set(xlabel="steps of training" if longest else "seed", ylabel="reward per step")
+    axes.locator_params("x", integer=True)
+    axes.ticklabel_format(axis="y", useOffset=False)
+    as_written(axes.legend(frameon=False).get_texts())
     return axes
 
 
@@ -107,7 +119,7 @@ def _band(axes: Axes, steps: Array, low: Array, middle: Array, high: Array, labe
     (line,) = axes.plot(steps, middle, label=label, marker="o" if len(steps) == 1 else None)
     axes.fill_between(steps, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
     axes.set(xlabel="steps")
-    axes.locator_params("x", nbins=6)
+    axes.locator_params("x", nbins=6, integer=True)
     axes.xaxis.set_major_formatter("{x:,.0f}")
     as_written(axes.legend(frameon=False).get_texts())
     return axes

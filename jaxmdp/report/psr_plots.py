@@ -23,7 +23,7 @@ def plot_spectrum(spectrum: Spectrum, axes: Axes | None = None) -> Axes:
     axes, rank = axes or new_axes(), max(1, int((spectrum.values > spectrum.cut).sum()))
     values = spectrum.values[: 2 * rank + 8]
     index = np.arange(1, len(values) + 1)
-    axes.plot(index[:rank], values[:rank], "o", label=f"the {rank} above it")
+    axes.plot(index[:rank], values[:rank], "o", label=f"signal: rank {rank}")
     axes.plot(index[rank:], values[rank:], "o", color="0.6", fillstyle="none", label="noise")
     axes.axhline(spectrum.cut, color="black", linestyle=":", label="the cut")
     axes.set(xlabel="index", ylabel="singular value", ylim=(0, None))
@@ -111,14 +111,10 @@ def plot_policy_graph(
 
 
 def _in_walking_order(graph: PolicyGraph, shares: np.ndarray, most: int) -> list[int]:
-    """Nodes that the start leads to, the most visited first, then in depth-first order."""
-    kept = {int(graph.start)}
-    while len(kept) < most:
-        own = list(kept)
-        if not (beyond := set(graph.successor[own][graph.chance[own] > _FAINT].tolist()) - kept):
-            break
-        kept.add(max(beyond, key=shares.__getitem__))
-    order, waiting = [], [int(graph.start)]
+    """The start and the most visited nodes, in depth-first order."""
+    ranked = [node for node in np.argsort(-shares).tolist() if shares[node] > 0]
+    kept = list(dict.fromkeys([int(graph.start), *ranked]))[:most]
+    order, waiting = [], kept[::-1]
     while waiting:
         if (node := waiting.pop()) in kept and node not in order:
             order.append(node)

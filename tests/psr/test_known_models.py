@@ -193,3 +193,10 @@ def test_the_plan_for_a_psr_does_not_hang_on_the_first_points_sampled():
     level = np.median(psr.reward @ psr.initial) / 0.05
     values = [(policy.vectors @ psr.initial).max() + level for policy in policies]
     np.testing.assert_allclose(values, 1.89, atol=0.02)
+
+
+def test_a_graphs_chances_are_those_of_its_runs():
+    graph = jm.psr.solve_pomdp(jm.zoo.cheese(), 0.95).graph
+    cheese = graph.shares() @ graph.chance[:, jm.zoo.LABELS["cheese"].observations.index("cheese")]
+    # The best policy finds the cheese on 0.1887 of its steps.
+    assert cheese == pytest.approx(0.1887, abs=0.01)

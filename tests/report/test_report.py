@@ -36,3 +36,11 @@ def test_a_label_in_another_script_is_drawn(tmp_path):
     with warnings.catch_warnings(action="error"):
         axes.figure.savefig(tmp_path / "band.png")
     assert len(axes.get_legend().get_texts()[0].get_fontfamily()) == 2
+
+
+def test_a_planner_that_needs_no_training_is_drawn_by_seed_or_as_a_level():
+    ready = jm.psr.Plan(np.array([0]), np.array([[1.0], [3.0]]), None, None)
+    trained = jm.psr.Plan(np.array([5, 10]), np.array([[0.0, 1.0], [0.0, 2.0]]), None, None)
+    assert jm.report.plot_rewards({"a": ready}).lines[0].get_xydata().tolist() == [[0, 1], [1, 3]]
+    level = jm.report.plot_rewards({"a": ready, "b": trained}).lines[0]
+    assert level.get_xydata().tolist() == [[0, 2], [10, 2]]
