@@ -25,15 +25,22 @@ def pytree(cls: type[T]) -> type[T]:
     return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
 
 
+def public_fields(record: Any) -> dict[str, Any]:
+    names = (field.name for field in dataclasses.fields(record))
+    return {name: getattr(record, name) for name in names if not name.startswith("_")}
+
+
 def summary(record: Any) -> str:
     """A record with a line for each field, and with long arrays shown by their shape."""
-    lines = (f"  {f.name}={_brief(getattr(record, f.name))},\n" for f in dataclasses.fields(record))
+    lines = (f"  {name}={_brief(value)},\n" for name, value in public_fields(record).items())
     return f"{type(record).__name__}(\n{''.join(lines)})"
 
 
 def _brief(value: Any) -> str:
     if dataclasses.is_dataclass(value):
         return f"{type(value).__name__}(...)"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_brief, value)) + "]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key!r}: {_brief(item)}" for key, item in value.items()) + "}"
     if not isinstance(value, np.ndarray | np.generic | jax.Array) or isinstance(

@@ -122,6 +122,9 @@ def compare(
 
 def _factories(controllers: Sequence[str] | Mapping[str, Factory]) -> Mapping[str, Factory]:
     if isinstance(controllers, Mapping):
+        for name, factory in controllers.items():
+            if not callable(factory):
+                raise TypeError(f"controller {name!r} must be a function from a family to an agent")
         return controllers
     names = [controllers] if isinstance(controllers, str) else controllers
     for name in names:

@@ -1,12 +1,13 @@
 """What a log says about θ, and what to do about it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, as_float, check_range, first_index, program
+from jaxmdp._base.pytrees import summary
 from jaxmdp.adaptive import goodness, region
 from jaxmdp.adaptive.controllers import MAX_PARAMETERS
 from jaxmdp.adaptive.hidden_costs import check_seen
@@ -49,7 +50,9 @@ class Fit:
     logged_cost: float
     saving_range: tuple[float, float]
     steps: int
-    _evidence: tuple[Likelihood, Tally, float] = field(repr=False)
+    _evidence: tuple[Likelihood, Tally, float] | None = None
+
+    __repr__ = summary
 
     @property
     def fits(self) -> bool:
@@ -61,6 +64,8 @@ class Fit:
 
     def contains(self, theta: Array) -> bool:
         """Whether `theta` is in the confidence region, by the likelihood-ratio test."""
+        if self._evidence is None:
+            raise ValueError("a saved fit has no family to test theta in; use its intervals")
         likelihood, tally, floor = self._evidence
         likelihood.family(theta)
         return bool(region.scores(likelihood, tally, np.array(theta, float, ndmin=2))[0] >= floor)

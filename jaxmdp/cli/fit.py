@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from jaxmdp import adaptive, report
+from jaxmdp._base.pytrees import public_fields
 from jaxmdp.cli import inputs, outputs
 from jaxmdp.io import read_log
 from jaxmdp.models import Labels
@@ -57,16 +58,15 @@ def fit(
         outputs.claim(out, request)
         found = adaptive.fit(models, steps, confidence=confidence)
         if not as_json:
-            _print(found, labels, f"{family} on {log}")
+            _print(found, labels, f"{family} on {log}", steps.cost is not None)
         outputs.publish({"request": request, **_results(found)}, as_json, out)
 
 
 def _results(found: adaptive.Fit) -> dict[str, Any]:
-    public = {name: value for name, value in vars(found).items() if not name.startswith("_")}
-    return public | {"fits": found.fits, "saving": found.saving}
+    return public_fields(found) | {"fits": found.fits, "saving": found.saving}
 
 
-def _print(found: adaptive.Fit, labels: Labels, what: str) -> None:
+def _print(found: adaptive.Fit, labels: Labels, what: str, has_costs: bool) -> None:
     report.print_table(
         f"{what}, {found.steps:,} steps",
         ("parameter", "estimate", f"range in the {100 * found.confidence:g}% region"),
@@ -82,7 +82,10 @@ def _print(found: adaptive.Fit, labels: Labels, what: str) -> None:
     for theta in found.alternatives:
         typer.echo(f"θ = {describe(theta, 5)} explains the log about as well.")
     verdict = "fits the log" if found.fits else "does NOT fit the log, so distrust the rest"
-    typer.echo(f"The family {verdict} (p = {found.p_value:.2g}).\n")
+    unchecked = (
+        "" if has_costs else " No column is named cost or reward, so costs were not checked."
+    )
+    typer.echo(f"The family {verdict} (p = {found.p_value:.2g}).{unchecked}\n")
     rows = [
         (
             labels.states[state] if labels.states else state,

@@ -131,7 +131,7 @@ def _print(plan: Plan, sense: str, title: str) -> None:
         for label, (name, style) in columns.items()
         if results[name] is not None
     ]
-    report.print_table(title, (f"{len(plan.rewards):,} seeds", "median", "least", "most"), rows)
+    report.print_table(title, (f"seeds: {len(plan.rewards):,}", "median", "least", "most"), rows)
 
 
 def _warn(plan: Plan) -> None:

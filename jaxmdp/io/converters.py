@@ -8,11 +8,21 @@ import numpy as np
 
 from jaxmdp._base import Array, check_choice
 from jaxmdp.io.pomdp import ModelFile
+from jaxmdp.io.saved import load
 from jaxmdp.models import MDP, POMDP, Labels, SparseMDP
 from jaxmdp.models._rows import check_shape
 
 LAYOUTS = ("jaxmdp", "mdptoolbox", "quantecon")
-_OWN_NAMES = ("transition", "cost", "reward", "observation", "successor", "allowed", "start")
+_OWN_NAMES = (
+    "transition",
+    "cost",
+    "reward",
+    "observation",
+    "successor",
+    "allowed",
+    "start",
+    "discount",
+)
 
 
 def from_mdptoolbox(transitions: Any, reward: Any) -> MDP | SparseMDP:
@@ -76,12 +86,12 @@ def from_quantecon(
 
 
 def read_npz(path: str | PathLike[str], layout: str = "jaxmdp") -> ModelFile:
-    """A model from `numpy.savez`, with perhaps a `discount`. The layout is never guessed.
+    """A model from `save`, or from `numpy.savez` with perhaps a `discount`.
 
     Args:
         layout: "jaxmdp" for `transition` `[S, A, S]`, `cost` or `reward`, and perhaps
             `observation`, `successor`, `allowed` and `start`; "mdptoolbox" for `P` and `R`; or
-            "quantecon" for `R`, `Q`, and perhaps `s_indices` and `a_indices`.
+            "quantecon" for `R`, `Q`, and perhaps `s_indices`, `a_indices` and `beta`.
     """
     check_choice("layout", layout, LAYOUTS)
     try:
@@ -89,7 +99,10 @@ def read_npz(path: str | PathLike[str], layout: str = "jaxmdp") -> ModelFile:
             arrays = dict(archive)
     except (zipfile.BadZipFile, EOFError, ValueError) as error:
         raise ValueError(f"{path} is not a whole .npz file of numeric arrays") from error
+    if "header" in arrays:
+        return _saved_model(path)
     held, discount = sorted(arrays), arrays.pop("discount", None)
+    discount = arrays.get("beta", discount) if layout == "quantecon" else discount
     try:
         if layout == "mdptoolbox":
             model: Any = from_mdptoolbox(arrays["P"], arrays["R"])
@@ -111,6 +124,16 @@ def read_npz(path: str | PathLike[str], layout: str = "jaxmdp") -> ModelFile:
     return ModelFile(
         model, Labels.numbered(model), sense, None if discount is None else discount.item()
     )
+
+
+def _saved_model(path: str | PathLike[str]) -> ModelFile:
+    saved = load(path)
+    if isinstance(saved, MDP | SparseMDP | POMDP):
+        sense = "reward" if isinstance(saved, POMDP) else "cost"
+        saved = ModelFile(saved, Labels.numbered(saved), sense, None)
+    if not isinstance(saved, ModelFile):
+        raise ValueError(f"{path} holds a {type(saved).__name__}, not a model")
+    return saved
 
 
 def _own_model(arrays: dict[str, Array]) -> MDP | SparseMDP | POMDP:

@@ -1,32 +1,25 @@
 """Results as tidy tables. Pandas is imported on first use."""
 
-import re
 from functools import singledispatch
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from jaxmdp.adaptive import Comparison
+from jaxmdp.adaptive import Comparison, Fit
 from jaxmdp.exact import DiscountedSolution, Solution
 from jaxmdp.io.atomic import replacing
+from jaxmdp.io.spreadsheets import guarded
 from jaxmdp.models import Labels, Log
-from jaxmdp.psr import PSR, LearnedPolicy, Plan, VectorPolicy
+from jaxmdp.psr import PSR, Learned, LearnedPolicy, Plan, POMDPSolution, VectorPolicy
 from jaxmdp.runner import Run
-
-# What a spreadsheet would take for a formula, a number, a date or a truth value.
-_NOT_TEXT = re.compile(
-    r"\s*([=+\-@'#]|[.,($€£]*\d|(true|false)$"
-    r"|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ /-]?\d+$)",
-    re.IGNORECASE,
-)
 
 
 def to_frame(result: Any, labels: Labels | None = None) -> Any:
     """A DataFrame with a row for each measurement, and with `labels` in place of indices.
 
-    `result` is a `Run`, `Comparison`, `Plan`, `Log`, `Solution`, `DiscountedSolution`, `PSR`,
-    `VectorPolicy` or `LearnedPolicy`.
+    `result` is a `Run`, `Comparison`, `Plan`, `Log`, `Fit`, `Solution`, `DiscountedSolution`,
+    `POMDPSolution`, `PSR`, `Learned`, `VectorPolicy` or `LearnedPolicy`.
     """
     import pandas
 
@@ -48,9 +41,6 @@ def write_csv(path: str | PathLike[str], result: Any, labels: Labels | None = No
     """
     import pandas
 
-    def guarded(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and _NOT_TEXT.match(cell) else cell
-
     frame = result.copy() if isinstance(result, pandas.DataFrame) else to_frame(result, labels)
     for column in frame.select_dtypes(exclude=["number", "bool"]):
         frame[column] = frame[column].map(guarded)
@@ -70,29 +60,42 @@ def _long(axes: tuple[str, ...], **values: Any) -> dict[str, np.ndarray]:
     }
 
 
+def _stacked(name: str, parts: dict[Any, dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Tables one under another, with their keys in a first column."""
+    tables = list(parts.values())
+    keys = np.repeat(list(parts), [len(next(iter(table.values()))) for table in tables])
+    return {name: keys} | {c: np.concatenate([table[c] for table in tables]) for c in tables[0]}
+
+
 @singledispatch
 def _columns(result: Any) -> dict[str, np.ndarray]:
-    raise TypeError(f"a {type(result).__name__} has no table; see the docstring of to_frame")
+    kinds = ", ".join(kind.__name__ for kind in _columns.registry if kind is not object)
+    raise TypeError(f"{type(result).__name__} has no table; these do: {kinds}")
 
 
 @_columns.register
 def _of_run(run: Run, **more: Any) -> dict[str, np.ndarray]:
-    axes = ("theta", "setting", "seed", "")[-np.ndim(run.total_cost) :]
+    axes = ("theta_index", "setting_index", "seed", "")[-np.ndim(run.total_cost) :]
     figures = {"total_cost": run.total_cost, "regret": run.regret, "gap_regret": run.gap_regret}
     return _long(axes, step=run.checkpoints, **figures, **more)
 
 
 @_columns.register
 def _of_comparison(comparison: Comparison) -> dict[str, np.ndarray]:
-    parts = []
+    parts = {}
     for name, run in comparison.runs.items():
         estimates = {
             f"estimate_{d}": np.nan if run.records is None else run.records[..., d]
             for d in range(len(comparison.theta))
         }
-        columns = _of_run(run, **estimates)
-        parts.append({"controller": np.full(len(columns["seed"]), name, object), **columns})
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        parts[name] = _of_run(run, **estimates)
+    return _stacked("controller", parts)
+
+
+@_columns.register
+def _of_fit(fit: Fit) -> dict[str, np.ndarray]:
+    lowest, highest = fit.intervals.T
+    return _long(("parameter",), estimate=fit.estimate, lowest=lowest, highest=highest)
 
 
 @_columns.register
@@ -138,3 +141,15 @@ def _of_policy(policy: VectorPolicy) -> dict[str, np.ndarray]:
 @_columns.register
 def _of_learned_policy(found: LearnedPolicy) -> dict[str, np.ndarray]:
     return _of_psr(found.psr)
+
+
+@_columns.register
+def _of_learned(learned: Learned) -> dict[str, np.ndarray]:
+    if np.ndim(learned.rank) == 0:
+        return _of_psr(learned.psr)
+    return _stacked("seed", {i: _of_psr(learned.seed(i).psr) for i in range(len(learned.rank))})
+
+
+@_columns.register
+def _of_pomdp_solution(solution: POMDPSolution) -> dict[str, np.ndarray]:
+    return _of_policy(solution.policy)

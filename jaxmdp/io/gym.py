@@ -46,7 +46,8 @@ def from_gymnasium(environment: Any, termination: str) -> SparseMDP:
 def to_gymnasium(model: Model) -> Any:
     """`model` as a `gymnasium.Env`, which pays the negated cost.
 
-    For episodes, pass `as_simulator(model, goals=...)`.
+    An MDP's forbidden action leaves the state as it is, at the model's highest cost, and `info`
+    holds an `action_mask`. For episodes, pass `as_simulator(model, goals=...)`.
     """
     from jaxmdp.io._environment import Environment
 

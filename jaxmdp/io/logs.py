@@ -44,6 +44,10 @@ def read_log(
     if observed or (observations and model is None and "state" not in table.cells):
         return observation_log(table, labels, observed)
 
+    if len(observations) == 2 and "state" not in table.cells:
+        # As `write_csv` heads them: what is observed of an MDP is its state.
+        table.cells["state"] = table.cells["observation"]
+        table.cells["next_state"] = table.cells["next_observation"]
     table.need("state")
     last = table.episode_ends(unbroken="next_state" not in table.cells)
     # An episode may close with a row that holds only its last state.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxmdp._base.pytrees import summary
 from jaxmdp.io.pomdp_arrays import Rows, check_size, fill_rewards, reward_shape, row_sums
 from jaxmdp.io.statements import Preamble, Statement, read_preamble, read_start, read_statements
 from jaxmdp.io.tokens import Tokens
@@ -30,6 +31,8 @@ class ModelFile:
     labels: Labels
     sense: str
     discount: float | None
+
+    __repr__ = summary
 
 
 def read_pomdp(path: str | PathLike[str]) -> ModelFile:

@@ -1,6 +1,6 @@
 """Records as JSON and named arrays, so that saving needs no pickle."""
 
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from types import SimpleNamespace
 from typing import Any
 
@@ -8,6 +8,8 @@ import jax
 import numpy as np
 
 from jaxmdp import adaptive, exact, models, psr, runner, sensitivity
+from jaxmdp._base.pytrees import public_fields
+from jaxmdp.io.pomdp import ModelFile
 from jaxmdp.psr.q_learning import Cmac, HistoryTable
 from jaxmdp.runner.saving import plain
 
@@ -16,6 +18,7 @@ _KINDS = {
     kind.__name__: kind
     for kind in (
         adaptive.Comparison,
+        adaptive.Fit,
         adaptive.Partition,
         exact.DiscountedSolution,
         exact.Evaluation,
@@ -47,6 +50,7 @@ _KINDS = {
         sensitivity.Switches,
         Cmac,
         HistoryTable,
+        ModelFile,
     )
 }
 
@@ -70,7 +74,7 @@ def flatten(value: Any, name: str, arrays: dict[str, np.ndarray], in_run: bool =
     if _KINDS.get(type(value).__name__) is type(value):
         return {
             "record": type(value).__name__,
-            "fields": parts((f.name, getattr(value, f.name)) for f in fields(value)),
+            "fields": parts(public_fields(value).items()),
         }
     # An agent's state is of a class that may change, or the user's own, so only its fields stay.
     if in_run and (is_dataclass(value) or isinstance(value, SimpleNamespace)):

@@ -11,6 +11,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from jaxmdp._base import check_choice
+from jaxmdp.io import clocks
+from jaxmdp.io.spreadsheets import unguarded
 
 # Each role, with the other names that its column may have.
 _ROLES = {
@@ -25,6 +27,8 @@ _ROLES = {
     "step": ("t", "time", "timestep"),
 }
 _MARKS_EPISODES = re.compile("episod|traject|^(done|terminal|terminated|truncated)$")
+_UNIT = re.compile(r"[(\[].{1,4}[)\]]\s*$")
+_MEASURED = ("cost", "reward", "step")
 _MOST_TITLE_ROWS = 50
 
 
@@ -47,7 +51,8 @@ class Table:
         tidy = [_tidy(column) for _, column in frame.items()]
         used = np.any([column != "" for column in tidy], 0)
         self.rows = np.flatnonzero(used) + first
-        self.cells = {role: tidy[position][used] for role, position in self._positions().items()}
+        self._places = self._positions()
+        self.cells = {role: tidy[position][used] for role, position in self._places.items()}
         self.need(*columns, "action")
         if not used.any():
             self.fail("there is no row under the header")
@@ -84,9 +89,15 @@ class Table:
         return max(best, key=best.__getitem__)
 
     def _positions(self) -> dict[str, int]:
-        names, positions = list(map(_plain, self.header)), {}
+        whole, positions = list(map(_plain, self.header)), {}
         taken = set(map(_plain, self.columns.values()))
+        bare = [
+            plain if plain in taken else _plain(_UNIT.sub("", name))
+            for name, plain in zip(self.header, whole, strict=True)
+        ]
         for role in _ROLES:
+            exact = role not in _MEASURED or set(map(_plain, self._names(role))) & set(whole)
+            names = whole if exact else bare
             free = (n for n in self._names(role) if role in self.columns or _plain(n) not in taken)
             if wanted := next((name for name in free if _plain(name) in names), None):
                 if names.count(_plain(wanted)) > 1:
@@ -137,21 +148,26 @@ class Table:
             )
 
     def _check_steps(self, last: np.ndarray) -> None:
-        """Refuse a jump in a column that otherwise counts evenly."""
         if "step" not in self.cells:
             return
-        change = np.diff(self._parsed("step"))
-        within = ~last[:-1] & np.isfinite(change)
-        if not within.any():
+        texts, times = self.cells["step"], self._parsed("step")
+        if dated := bool(np.isnan(times).all()):
+            times = clocks.as_seconds(texts)
+        if not (within := ~last[:-1] & np.isfinite(np.diff(times))).any():
             return
-        usual = np.quantile(change[within], 0.5, method="lower")
-        jumps = within & ~np.isclose(change, usual, 1e-3, 0)
-        if usual > 0 and 0 < jumps.sum() <= within.sum() * (0.5 if usual == 1 else 0.1):
-            before, after = self.cells["step"][np.argmax(jumps) :][:2]
-            self.fail(
-                f"there is a gap, since step {after} follows {before}; start a new episode there",
-                np.append(False, jumps),
-            )
+        sure = (
+            dated or "step" in self.columns or "step" in _plain(self.header[self._places["step"]])
+        )
+        for fault, cause, cure in (
+            (clocks.backward(times, within, sure), "the rows are out of order", "sort them"),
+            (clocks.gaps(times, within), "there is a gap", "start a new episode there"),
+        ):
+            if fault.any():
+                before, after = texts[np.argmax(fault) :][:2]
+                self.fail(
+                    f"{cause}, since step {after} follows {before}; {cure}",
+                    np.append(False, fault),
+                )
 
     def _parsed(self, role: str) -> np.ndarray:
         import pandas
@@ -208,7 +224,7 @@ class Table:
 
 def _tidy(column: Any) -> np.ndarray:
     code, texts = column.factorize()
-    return np.array([_tidy_text(text) for text in texts], object)[code]
+    return np.array([_tidy_text(unguarded(text)) for text in texts], object)[code]
 
 
 def _tidy_text(text: str) -> str:

@@ -64,7 +64,7 @@ def as_walked(graph: PolicyGraph, dynamics: Dynamics) -> PolicyGraph:
     A node serves many beliefs, so the chances at any one of them would hide edges.
     """
     random, total = np.random.default_rng(0), np.zeros(graph.chance.shape)
-    rows = np.searchsorted(dynamics.actions, graph.action)
+    rows: Array = np.searchsorted(dynamics.actions, graph.action)
 
     def step(node: np.ndarray, belief: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         chance = by_action(rows[node], lambda one, own: belief[own] @ dynamics.predictor[one].T)

@@ -58,6 +58,9 @@ class Online:
         self._pending: tuple[int, int] | None = None
         self._reset()
 
+    def __repr__(self) -> str:
+        return f"Online({type(self.agent).__name__}, steps={self.steps})"
+
     @property
     def state(self) -> Any:
         """The agent's state after every step so far, on the host."""

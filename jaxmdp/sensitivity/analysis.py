@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxmdp._base import Array, program
+from jaxmdp._base.pytrees import summary
 from jaxmdp.models import Family
 from jaxmdp.sensitivity.extremes import Extreme, best_theta, worst_theta
 from jaxmdp.sensitivity.information import fisher_information, unidentified_directions
@@ -24,6 +25,8 @@ class Profile:
     optimal_cost: np.ndarray
     kept_cost: np.ndarray
     switches: Switches
+
+    __repr__ = summary
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Analysis:
     worst: Extreme
     best: Extreme
     profiles: list[Profile]
+
+    __repr__ = summary
 
 
 def analyse(family: Family, theta: Array, *, discount: float | None = None) -> Analysis:

@@ -18,6 +18,7 @@ def read(tmp_path, text, model=TRAP, **options):
         ("state,action,cost\n0,1,1.5\n1,0,0\n0,,\n", {}),
         ("\ufeff State ;Action;Reward;note\r\n0;1;-1,5;a\r\n\r\n;;;\r\n1;0;0;b\r\n0;1;7;c", {}),
         ('Run 7, "final"\n\nt,state,action,cost\n1,0,1,"1,5"\n2,1,0,0\n3,0,,\n', {}),
+        ("T,state,action,Cost (EUR)\n20.5,0,1,1.5\n19.1,1,0,0\n22,0,,\n", {}),
         ("state\taction\tNext State\tcost\n1\t2\t2\t1.5\n2\t1\t1\t0\n", {}),
         ("state;action;cost, EUR\n1;1;1,5\n2;0;0\n1;;\n", {"columns": {"cost": "cost eur"}}),
         ("episode,state,action,cost\na\xa01,0,1,1.5\n \na 1,1,,\nb,1,0,0\nb,0,0,3\n", {}),
@@ -54,6 +55,8 @@ def test_a_data_frame():
         ("state;action;cost\n0;0;1.250,5\n1;0;1\n", "row 2: the cost '1.250,5' is not a number"),
         ("A title\n\nstate,action\n0,1\n,0\n1,1\n", "row 5: the state is missing"),
         ("t,state,action\n1,0,0\n2,0,0\n5,0,0\n6,1,0\n", "row 4: there is a gap, since step 5"),
+        ("step,state,action\n3,0,0\n2,0,0\n1,1,0\n", "row 3: the rows are out of order"),
+        ("t,state,action\n2,0,0\n4,0,0\n1,1,0\n3,0,0\n", "row 4: the rows are out of order"),
         ("episode,state,action\na,0,0\na,0,0\nb,0,0\na,1,0\n", "row 5: episode 'a' comes back"),
     ],
 )
@@ -115,3 +118,30 @@ def test_the_last_step_of_an_episode_keeps_its_reward(tmp_path):
         "(end of episode)",
         "b",
     ]
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M", "%d.%m.%Y %H:%M", "%m/%d/%Y", "%d/%m/%Y"])
+@pytest.mark.parametrize(("spacing", "rows"), [("D", 12), ("D", 70), ("MS", 30)])
+def test_dates_show_gaps_and_order(form, spacing, rows):
+    times = pandas.date_range("2024-02-01", periods=rows, freq=spacing).strftime(form)
+    frame = pandas.DataFrame({"Time": times, "state": 0, "action": 0})
+    assert len(jm.io.read_log(frame)) == rows - 1
+    with pytest.raises(ValueError, match="row 5: there is a gap"):
+        jm.io.read_log(frame.drop(5))
+    with pytest.raises(ValueError, match="row 1: the rows are out of order"):
+        jm.io.read_log(frame[::-1])
+
+
+@pytest.mark.parametrize("times", [["", "", ""], ["a", "b", "c"], ["12:00", "12:01", "12:02"]])
+def test_a_time_that_is_no_date_is_ignored(times):
+    assert len(jm.io.read_log(pandas.DataFrame({"time": times, "state": 0, "action": 0}))) == 2
+
+
+def test_a_written_log_is_read_back(tmp_path):
+    path, labels = tmp_path / "log.csv", jm.Labels((), ("007", "=run"), ("'tis", "1-2"))
+    log = jm.Log.of_path([0, 1, 0], [1, 0], [1.5, -2.0])
+    jm.io.write_csv(path, log)
+    assert jm.io.read_log(path, TRAP).indices().tolist() == STEPS
+    jm.io.write_csv(path, log, labels)
+    read_back = jm.io.read_log(path)
+    assert (read_back.labels, read_back.cost.tolist()) == (labels, [1.5, -2])

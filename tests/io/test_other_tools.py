@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import gymnasium
 import numpy as np
 import pytest
@@ -95,3 +97,20 @@ def test_the_solutions_of_pomdp_solve(corpus, name, value):
     policy = jm.io.read_alpha(corpus / "solutions" / f"{name}.alpha", pomdp)
     controller = jm.io.read_pg(corpus / "solutions" / f"{name}.pg", pomdp, policy)
     assert by_linear_equations(pomdp, controller, 0.95) == pytest.approx(value, abs=1e-3)
+
+
+def test_a_forbidden_action_in_an_environment_stays_at_the_highest_cost():
+    mdp = jm.MDP([[[0, 1]] * 2, [[1, 0]] * 2], [[1, 99], [3, 2]], [[1, 0], [1, 1]], start=[1, 0])
+    environment = jm.io.to_gymnasium(mdp)
+    check_env(environment, skip_render_check=True)
+    assert environment.reset()[1]["action_mask"].tolist() == [1, 0]
+    assert [environment.step(action)[:2] for action in (1, 0)] == [(0, -3), (1, -1)]
+
+
+def test_a_saved_model_is_an_npz_model(tmp_path):
+    jm.io.save(tmp_path / "a.npz", jm.MDP.from_rewards(MOVES, MEAN))
+    file = jm.io.read_npz(tmp_path / "a.npz")
+    jm.io.save(tmp_path / "b.npz", replace(file, discount=0.5))
+    again = jm.io.read_npz(tmp_path / "b.npz")
+    assert_is(again.model, MEAN)
+    assert (again.sense, again.discount, again.labels) == ("cost", 0.5, file.labels)

@@ -68,3 +68,19 @@ def test_work_done_ahead_of_time_can_be_saved(tmp_path):
     loaded = jm.io.load(tmp_path / "ahead")
     jax.tree.map(np.testing.assert_array_equal, loaded, results)
     assert loaded[0].locate(0.8) == cells.locate(0.8)
+
+
+def test_a_fit_is_saved_printed_and_tabulated(tmp_path):
+    found = jm.adaptive.fit(jm.zoo.trap(), jm.Log.of_path([0, 1, 0, 0, 1], [1, 0, 1, 1]))
+    jm.io.save(tmp_path / "fit", found)
+    loaded = jm.io.load(tmp_path / "fit")
+    assert repr(loaded) == repr(found)
+    assert jm.io.to_frame(loaded).estimate.tolist() == [pytest.approx(2 / 3, abs=1e-3)]
+    with pytest.raises(ValueError, match="a saved fit has no family"):
+        loaded.contains(0.5)
+
+
+def test_learned_models_have_a_table_by_seed():
+    learned = jm.psr.learn(0, jm.zoo.tiger(), "exact", seeds=2)
+    frame, one = jm.io.to_frame(learned), jm.io.to_frame(learned.seed(1))
+    assert frame[frame.seed == 1].operator.tolist() == one.operator.tolist()

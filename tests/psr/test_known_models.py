@@ -200,3 +200,8 @@ def test_a_graphs_chances_are_those_of_its_runs():
     cheese = graph.shares() @ graph.chance[:, jm.zoo.LABELS["cheese"].observations.index("cheese")]
     # The best policy finds the cheese on 0.1887 of its steps.
     assert cheese == pytest.approx(0.1887, abs=0.01)
+
+
+def test_a_model_of_jax_arrays():
+    tiger = jax.device_put(jm.zoo.tiger())
+    assert jm.psr.solve_pomdp(tiger, 0.95, time_limit=np.inf).value == pytest.approx(19.3714, 1e-4)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
+import jax
 import numpy as np
 
 from jaxmdp.models import POMDP
@@ -105,6 +106,7 @@ class Known:
     negligible, positive = 0.0, True
 
     def __init__(self, pomdp: POMDP) -> None:
+        pomdp = jax.device_get(pomdp)
         transition, observation = rescaled(pomdp.transition), rescaled(pomdp.observation)
         states, actions, _ = transition.shape
         successor = np.asarray(pomdp.successors())
