@@ -52,7 +52,7 @@ class Comparison:
         """bool `[seeds, checkpoints]`: whether the latter half of the run so far lost ε a step."""
         run = self.runs[name]
         steps, regret = (
-            np.append(0, run.checkpoints),
+            np.pad(run.checkpoints, (1, 0)),
             np.pad(np.asarray(run.gap_regret), ((0, 0), (1, 0))),
         )
         half = np.searchsorted(steps, steps[1:] // 2, "right") - 1

@@ -94,7 +94,7 @@ def fit(family: Family, log: Log, *, confidence: float = 0.95) -> Fit:
     estimate = peaks[np.nanargmax(heights)]
     mdp = family(estimate)
     probability = np.asarray(probabilities(mdp))
-    _check_possible(likelihood, log, np.append(probability, 0)[outcome] > 0, outcome, estimate)
+    _check_possible(likelihood, log, np.append(probability > 0, False)[outcome], outcome, estimate)
 
     blind, rank = np.zeros((0, len(estimate))), 1
     if not family.finite:

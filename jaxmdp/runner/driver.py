@@ -121,7 +121,7 @@ def run_slots(
         wanted,
         request.runs,
         request.keep_state,
-        getattr(request.record, "__qualname__", None),
+        request.record and jax.tree_util.Partial(request.record),
         layout.tile,
         layout.seeds,
     )

@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -27,14 +26,16 @@ class Keeper(Protocol):
         """What was last saved under `name`, or None."""
 
 
-# The keeper, and how often each name has come up in its block.
-_KEEPING: ContextVar[tuple[Keeper, Counter[str]] | None] = ContextVar("keeping", default=None)
+# The keeper, and the different structures that each name has stood for in its block.
+_KEEPING: ContextVar[tuple[Keeper, dict[str, list[Any]]] | None] = ContextVar(
+    "keeping", default=None
+)
 
 
 @contextmanager
 def keeping(keeper: Keeper) -> Iterator[None]:
     """Make every run and learner inside this block report to `keeper`, however deep it is."""
-    token = _KEEPING.set((keeper, Counter()))
+    token = _KEEPING.set((keeper, {}))
     try:
         yield
     finally:
@@ -44,16 +45,18 @@ def keeping(keeper: Keeper) -> Iterator[None]:
 class Entry:
     """One computation's progress, named by all its `inputs`.
 
-    Functions of one name can differ in what they close over, so repeats are numbered.
+    Functions of one name can differ in what they close over, so namesakes are numbered.
     """
 
     _keeper: Keeper | None
 
     def __init__(self, *inputs: Any) -> None:
-        self._keeper, seen = _KEEPING.get() or (None, Counter())
+        self._keeper, seen = _KEEPING.get() or (None, {})
         name = "" if self._keeper is None else _digest(inputs)
-        self._name = f"{name}-{seen[name]}"
-        seen[name] += 1
+        namesakes, structure = seen.setdefault(name, []), jax.tree.structure(inputs)
+        if structure not in namesakes:
+            namesakes.append(structure)
+        self._name = f"{name}-{namesakes.index(structure)}"
 
     def due(self) -> bool:
         return self._keeper is not None and self._keeper.due()

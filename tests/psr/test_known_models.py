@@ -98,11 +98,12 @@ def test_the_average_reward_of_tiger():
     assert expected <= solution.upper < expected + 0.1
 
 
-def test_the_public_files_against_sarsop(corpus):
+@pytest.mark.parametrize("part", range(4))
+def test_the_public_files_against_sarsop(corpus, part):
     rows = csv.DictReader(
         (corpus / "reference.tsv").read_text("utf-8").splitlines(), delimiter="\t"
     )
-    for row in rows:
+    for row in list(rows)[part::4]:
         if row["converged"] == "yes" or row["file"] in ("hallway.POMDP", "cheng.D3-5.POMDP"):
             file = jm.io.read_pomdp(corpus / row["file"])
             found = jm.psr.solve_pomdp(
