@@ -155,6 +155,10 @@ class Table:
             times = clocks.as_seconds(texts)
         if not (within := ~last[:-1] & np.isfinite(np.diff(times))).any():
             return
+        if texts[-1] and not any(map(str.isdigit, texts[-1])):
+            self.fail(
+                f"{texts[-1]!r} is no step; remove a row of totals", self.rows == self.rows[-1]
+            )
         sure = (
             dated or "step" in self.columns or "step" in _plain(self.header[self._places["step"]])
         )

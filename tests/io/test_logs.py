@@ -55,6 +55,7 @@ def test_a_data_frame():
         ("state;action;cost\n0;0;1.250,5\n1;0;1\n", "row 2: the cost '1.250,5' is not a number"),
         ("A title\n\nstate,action\n0,1\n,0\n1,1\n", "row 5: the state is missing"),
         ("t,state,action\n1,0,0\n2,0,0\n5,0,0\n6,1,0\n", "row 4: there is a gap, since step 5"),
+        ("t,state,action\n1,0,0\n2,1,0\nTotal,1,0\n", "row 4: 'Total' is no step"),
         ("step,state,action\n3,0,0\n2,0,0\n1,1,0\n", "row 3: the rows are out of order"),
         ("t,state,action\n2,0,0\n4,0,0\n1,1,0\n3,0,0\n", "row 4: the rows are out of order"),
         ("episode,state,action\na,0,0\na,0,0\nb,0,0\na,1,0\n", "row 5: episode 'a' comes back"),
