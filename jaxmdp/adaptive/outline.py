@@ -37,8 +37,9 @@ class Outline:
     @property
     def signature(self) -> list[Array]:
         """What a saved state's counts and rescaled costs depend on."""
-        known = 0 if self.cost is None else np.mean(self.rescaled(self.cost))
-        return [self.lowest, self.highest - self.lowest, np.sum(self.support), known]
+        tables = self.support, 0 if self.cost is None else self.rescaled(self.cost)
+        marks = (np.ravel(table) @ np.linspace(1, 2, np.size(table)) for table in tables)
+        return [self.lowest, self.highest - self.lowest, *marks]
 
     def rescaled(self, cost: Array) -> Array:
         """`cost` on a scale from 0 to 1."""

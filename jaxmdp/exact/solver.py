@@ -1,9 +1,10 @@
 """Average-cost optimal control."""
 
+import jax
 import jax.numpy as jnp
 
 from jaxmdp._base import Array, check_count, check_range, program
-from jaxmdp.exact.evaluation import from_start
+from jaxmdp.exact.evaluation import evaluate, from_start
 from jaxmdp.exact.methods import default_limit, optimise, stays_sparse
 from jaxmdp.exact.policies import checked_policy, follow
 from jaxmdp.exact.problem import Problem, Solution
@@ -79,8 +80,9 @@ def action_gaps(mdp: Process, solution: Solution | None = None) -> Array:
     """
     solution = solve(mdp) if solution is None else solution
     mdp, gain = mdp.canonical(), solution.gain
-    scale = abs(follow(solution.policy, mdp.expected_cost())).max()
-    noise = _ROUNDINGS * jnp.finfo(gain.dtype).eps * scale
+    # A gain is rounded in proportion to the costs that make it up.
+    sizes = jax.lax.stop_gradient(mdp.replace(cost=abs(mdp.expected_cost())))
+    noise = _ROUNDINGS * jnp.finfo(gain.dtype).eps * evaluate(sizes, solution.policy).gain.max()
     rise = mdp.at_outcomes(gain) - gain[:, None, None]
     drift = (mdp.probability * jnp.where(abs(rise) > noise, rise - noise, 0)).sum(-1)
     rival = jnp.arange(mdp.num_actions) != solution.policy[:, None]

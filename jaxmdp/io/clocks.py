@@ -4,8 +4,8 @@ import warnings
 
 import numpy as np
 
-# A step may be off by this share of the usual one, as months and jittery clocks are.
-_JITTER = 0.45
+# A step may be off by this share of the usual one, as months are, or by so many median errors.
+_SLACK, _MOST_JITTERS = 0.45, 12
 _FEW = 0.1
 
 
@@ -30,19 +30,21 @@ def as_seconds(texts: np.ndarray) -> np.ndarray:
 
 def backward(times: np.ndarray, within: np.ndarray, surely_a_clock: bool) -> np.ndarray:
     """The changes `within` episodes that go back. A column that wanders may be a measurement."""
-    back = within & (np.diff(times) < 0)
-    wanders = _FEW < back.sum() / max(within.sum(), 1) < 1 - _FEW
+    change = np.diff(times)
+    one_way = max((change[within] > 0).mean(), (change[within] < 0).mean()) >= 1 - _FEW
     counts_rows = np.array_equal(np.sort(times), times.min() + np.arange(len(times)))
-    return back & (surely_a_clock or counts_rows or not wanders)
+    return within & (change < 0) & (surely_a_clock or counts_rows or one_way)
 
 
 def gaps(times: np.ndarray, within: np.ndarray) -> np.ndarray:
     """The changes `within` episodes that jump, in a column that otherwise counts evenly."""
     change = np.diff(times)
     usual = np.quantile(change[within], 0.5, method="lower")
-    jumps = within & _uneven(change, usual)
-    return jumps & (usual > 0 and jumps.sum() <= within.sum() * (0.5 if usual == 1 else _FEW))
+    off = within & _uneven(change, usual)
+    even = usual > 0 and off.sum() <= within.sum() * (0.5 if usual == 1 else _FEW)
+    jitter = np.quantile(abs(change - usual)[within], 0.5, method="lower")
+    return off & (abs(change - usual) > _MOST_JITTERS * jitter) & even
 
 
 def _uneven(change: np.ndarray, usual: float) -> np.ndarray:
-    return ~np.isclose(change, usual, _JITTER, 0)
+    return ~np.isclose(change, usual, _SLACK, 0)

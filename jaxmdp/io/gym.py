@@ -47,7 +47,8 @@ def to_gymnasium(model: Model) -> Any:
     """`model` as a `gymnasium.Env`, which pays the negated cost.
 
     An MDP's forbidden action leaves the state as it is, at the model's highest cost, and `info`
-    holds an `action_mask`. For episodes, pass `as_simulator(model, goals=...)`.
+    holds an `action_mask`. For episodes, pass `as_simulator(model, goals=...)`; a simulator has
+    no mask, and its forbidden action is an error.
     """
     from jaxmdp.io._environment import Environment
 

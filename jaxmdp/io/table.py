@@ -27,8 +27,7 @@ _ROLES = {
     "step": ("t", "time", "timestep"),
 }
 _MARKS_EPISODES = re.compile("episod|traject|^(done|terminal|terminated|truncated)$")
-_UNIT = re.compile(r"[(\[].{1,4}[)\]]\s*$")
-_MEASURED = ("cost", "reward", "step")
+_IN_A_CURRENCY = re.compile(r"\s*((?i:cost|reward))s?\s*[(\[]([A-Z]{3}|[$€£¥])[)\]]\s*")
 _MOST_TITLE_ROWS = 50
 
 
@@ -48,7 +47,8 @@ class Table:
             frame, titles = self._read(Path(source))
             header, frame, first = frame.iloc[0], frame.iloc[1:], titles + 2
         self.header = [str(name) for name in header]
-        tidy = [_tidy(column) for _, column in frame.items()]
+        written_here = self.header[:1] == ["step"] and "next_observation" in self.header
+        tidy = [_tidy(column, written_here) for _, column in frame.items()]
         used = np.any([column != "" for column in tidy], 0)
         self.rows = np.flatnonzero(used) + first
         self._places = self._positions()
@@ -89,15 +89,11 @@ class Table:
         return max(best, key=best.__getitem__)
 
     def _positions(self) -> dict[str, int]:
-        whole, positions = list(map(_plain, self.header)), {}
+        names, positions = list(map(_plain, self.header)), {}
         taken = set(map(_plain, self.columns.values()))
-        bare = [
-            plain if plain in taken else _plain(_UNIT.sub("", name))
-            for name, plain in zip(self.header, whole, strict=True)
-        ]
+        if not {_plain(n) for role in ("cost", "reward") for n in self._names(role)} & set(names):
+            names = [_plain(_IN_A_CURRENCY.sub(r"\1", name)) for name in self.header]
         for role in _ROLES:
-            exact = role not in _MEASURED or set(map(_plain, self._names(role))) & set(whole)
-            names = whole if exact else bare
             free = (n for n in self._names(role) if role in self.columns or _plain(n) not in taken)
             if wanted := next((name for name in free if _plain(name) in names), None):
                 if names.count(_plain(wanted)) > 1:
@@ -169,7 +165,8 @@ class Table:
             if fault.any():
                 before, after = texts[np.argmax(fault) :][:2]
                 self.fail(
-                    f"{cause}, since step {after} follows {before}; {cure}",
+                    f"{cause}, since step {after} follows {before}; {cure}, or rename the "
+                    "column if it misleads, as a countdown or a change to summer time does",
                     np.append(False, fault),
                 )
 
@@ -226,9 +223,11 @@ class Table:
         return indices
 
 
-def _tidy(column: Any) -> np.ndarray:
+def _tidy(column: Any, guarded: bool) -> np.ndarray:
     code, texts = column.factorize()
-    return np.array([_tidy_text(unguarded(text)) for text in texts], object)[code]
+    return np.array([_tidy_text(unguarded(text) if guarded else text) for text in texts], object)[
+        code
+    ]
 
 
 def _tidy_text(text: str) -> str:

@@ -29,6 +29,13 @@ class Names:
             )
         return int(name)
 
+    def of_log(self, names: Sequence[Any]) -> list[int]:
+        """The indices of a log's labels, which are numbers wherever they looked like numbers."""
+        if not self._labels and any(isinstance(name, str) for name in names):
+            raise ValueError(f"the log names each {self._kind}, so give the agent labels too")
+        own = {str(label): label for label in self._indices}
+        return [self.index(own.get(str(name), name)) for name in names]
+
     def name(self, index: int) -> Any:
         if not 0 <= index < self.size:
             raise ValueError(f"the agent chose {self._kind} {index}, which does not exist")

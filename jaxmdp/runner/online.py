@@ -176,8 +176,8 @@ class Online:
         """A log with labels of its own, in the agent's indices."""
         assert log.labels is not None
         log.check(*log.sizes())
-        seen = np.array(list(map(self._observations.index, log.labels.seen)))
-        taken = np.array(list(map(self._actions.index, log.labels.actions)))
+        seen = np.array(self._observations.of_log(log.labels.seen))
+        taken = np.array(self._actions.of_log(log.labels.actions))
         before, action, after = log.indices()
         return Log(seen[before], taken[action], seen[after], log.cost, done=log.done, row=log.row)
 

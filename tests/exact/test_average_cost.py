@@ -112,3 +112,5 @@ def test_under_jit_bad_input_is_nan():
 def test_entering_a_dearer_class_has_an_infinite_gap():
     fork = jm.MDP(np.eye(3)[[[1, 2], [1, 1], [2, 2]]], [[0, 0], [0, 0.5], [1, 1]])
     np.testing.assert_allclose(jm.action_gaps(fork), [[0, np.inf], [0, 0.5], [0, 0]])
+    dear_start = jm.MDP(fork.transition, [[2e5, 2e5], [0, 0.5], [1, 1]])
+    assert jm.action_gaps(dear_start)[0].tolist() == [0, np.inf]

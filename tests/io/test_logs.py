@@ -1,3 +1,4 @@
+import numpy as np
 import pandas
 import pytest
 
@@ -146,3 +147,23 @@ def test_a_written_log_is_read_back(tmp_path):
     jm.io.write_csv(path, log, labels)
     read_back = jm.io.read_log(path)
     assert (read_back.labels, read_back.cost.tolist()) == (labels, [1.5, -2])
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"cost (cum)": np.arange(2000), "Cost (EUR)": 7},
+        {"T (K)": np.linspace(350, 300, 2000), "T (in)": 1, "T (out)": 2},
+        {"T": np.round(20 + 3 * np.sin(np.arange(2000) / 20))},
+        {"time": 1 + (np.arange(2000) % 17 == 0)},
+        {"time": np.random.default_rng(0).normal(10, 1.5, 2000).cumsum()},
+    ],
+)
+def test_other_columns_change_nothing(extra):
+    log = jm.io.read_log(pandas.DataFrame({"state": 0, "action": 0, "reward": 2, **extra}))
+    assert (len(log), set(log.cost)) == (1999, {-2})
+
+
+def test_a_users_own_apostrophe_stays(tmp_path):
+    log = read(tmp_path, "action,observation,reward\ngo,'90s,1\n", None)
+    assert log.labels.observations == ("'90s",)

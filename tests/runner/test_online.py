@@ -110,8 +110,15 @@ def test_a_learner_of_another_kind_or_cost_range_is_refused(tmp_path):
         (jm.adaptive.psrl(narrow), jm.adaptive.psrl(wide)),
         (jm.adaptive.q_learning(narrow), jm.adaptive.q_learning(wide)),
         counters,
+        [jm.adaptive.psrl(jm.adaptive.outline(2, 2, cost=[row] * 2)) for row in ([0, 1], [1, 0])],
     ):
         jm.io.save(tmp_path / "agent", jm.Online(saved))
         assert jm.io.load(tmp_path / "agent", saved).steps == 0
         with pytest.raises(ValueError, match="another agent"):
             jm.io.load(tmp_path / "agent", other)
+
+
+def test_a_logs_numbers_match_labels_that_spell_them():
+    online = jm.Online(jm.adaptive.q_learning(TRAP), jm.Labels.numbered(TRAP(0.5)))
+    online.warm_start(jm.Log([0], [0], [1], [1.0], labels=jm.Labels((), (1,), (0, 1))))
+    assert online.state.visits.tolist() == [[0, 1], [0, 0]]
